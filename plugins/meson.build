@@ -1,0 +1,4 @@
+plugins = []
+if get_option('cpu').allowed()
+  subdir('cpu')
+endif
