@@ -1,0 +1,27 @@
+// Pre-tokenizers: the patterns that cut text into words, inside which byte-level BPE merges.
+#pragma once
+
+#include <hone/error.h>
+#include <stddef.h>
+
+enum { SPLIT_MAX_PATTERNS = 4 };
+
+typedef struct split_rule {
+    const char *name;                         // as in tokenizer.ggml.pre
+    const char *patterns[SPLIT_MAX_PATTERNS]; // each cuts up the words of the one before
+    bool nfc;                                 // text is normalised first
+    bool whole_words;                         // a word that is in the vocabulary is one token, merges or not
+} split_rule;
+
+// NULL for a name that hone does not know, such as any but "gpt-2", "llama-bpe", "qwen2" and "smollm".
+const split_rule *split_rule_named(const char *name);
+
+// One thread at a time may use a splitter.
+typedef struct splitter splitter;
+typedef bool split_visitor(void *user, const char *word, size_t length, hone_error *error);
+
+splitter *splitter_new(const split_rule *rule, hone_error *error);
+void splitter_free(splitter *split);
+// Visits words that make up the whole text, in order. A byte that is not UTF-8 is a word of its own.
+bool splitter_run(splitter *split, const char *text, size_t length, split_visitor *visit, void *user,
+                  hone_error *error);
