@@ -1,1 +1,1 @@
-
+llm_sources += files('metadata.c')
