@@ -1,0 +1,35 @@
+// The inside of a hone_adapter.
+#pragma once
+
+#include "llm/model/model.h"
+
+// The update of one of the model's matrices: scale * b a, with one row for each of the matrix's own,
+// in the order that the model's source has them. That holds for the embedding too.
+typedef struct adapter_pair {
+    model_part part;
+    int layer;
+    tensor_name name; // of the matrix. It is "output.weight" for a tied model's output too, which then
+                      // leaves the embedding as it is.
+    int64_t rows;
+    int64_t columns;
+    int rank;
+    double scale;
+    float *a; // rank x columns
+    float *b; // rows x rank
+} adapter_pair;
+
+struct hone_adapter {
+    const hone_model *model;
+    source *source; // what it was read from, or NULL
+    LIST(adapter_pair) pairs;
+    char *chat_template;
+    hone_adapter_info info;
+};
+
+// An adapter with no pairs. `chat_template` may be NULL.
+hone_adapter *adapter_new(const hone_model *model, double alpha, const char *chat_template,
+                          hone_error *error);
+// Adds a pair of zeros for a matrix of the model. The result lasts until the next one is added.
+adapter_pair *adapter_add(hone_adapter *adapter, const model_weight *matrix, int rank, hone_error *error);
+// NULL where it leaves that matrix alone.
+const adapter_pair *adapter_find(const hone_adapter *adapter, model_part part, int layer);

@@ -1,0 +1,18 @@
+// The shapes of some published models.
+#pragma once
+
+#include "llm/model/architecture.h"
+
+typedef struct model_preset {
+    const char *name;
+    const char *architecture;
+    model_sizes sizes;
+    int context;
+    double rope_base;
+} model_preset;
+
+// The error lists the known names.
+const model_preset *preset_find(const char *name, hone_error *error);
+// Checks a preset, which may be the caller's own, and sets all the keys that its architecture needs.
+// architecture_weights gives its tensors.
+bool preset_metadata(const model_preset *preset, metadata *keys, hone_error *error);
