@@ -1,1 +1,37 @@
+# Compiled once for each instruction set. See isa.h.
+cpu_kernel_sources = files(
+  'glu.c',
+  'kernels.c',
+)
 
+# Each name here has a row in isa.h.
+cpu_isas = {'portable': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma', '-mf16c', '-mbmi2']
+  cpu_isas += {
+    'avx2': avx2,
+    'avx512': avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni', '-mavx512bf16'],
+  }
+endif
+
+cpu_include = [core_include, root_include]
+cpu_kernels = []
+foreach isa, flags : cpu_isas
+  cpu_kernels += static_library('cpu-' + isa, cpu_kernel_sources,
+    c_args: ['-DISA_NAME=' + isa, '-ffp-contract=fast', flags],
+    include_directories: cpu_include,
+    gnu_symbol_visibility: 'hidden',
+    pic: true)
+endforeach
+
+cpu_sources = files('isa.c', 'machine.c', 'plugin.c', 'pool.c')
+cpu_plugin = shared_module('hone-cpu', cpu_sources,
+  name_prefix: '',
+  name_suffix: 'so',
+  include_directories: cpu_include,
+  link_with: cpu_kernels,
+  dependencies: [math_dep, threads_dep],
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: plugin_install_dir)
+plugins += cpu_plugin
