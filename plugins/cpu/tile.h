@@ -1,0 +1,137 @@
+// The register tile that every matrix product runs on, in any arithmetic.
+//
+// Operands are 32-bit words. A word holds the values that one instruction sums along the depth: one
+// f32, two bf16 or four int8, the first in its low bits. A step takes one word from each row of the
+// left operand, and one for each column of the right, which lie side by side.
+#pragma once
+
+#include "simd.h"
+#include <hone/tensor.h>
+
+// An instruction set gives the tile's size, the arithmetics that it has, and the two functions below.
+#if LANES == 16
+enum { TILE_ROWS = 6, TILE_VECTORS = 4 };
+#else
+enum { TILE_ROWS = 6, TILE_VECTORS = 2 };
+#endif
+enum { TILE_COLUMNS = TILE_VECTORS * LANES };
+
+#if defined(__AVX512BF16__)
+#define TILE_HAS_BF16 1
+#else
+#define TILE_HAS_BF16 0
+#endif
+
+// Without VNNI, pairs of products saturate at 16 bits, so the unsigned bytes must keep to seven.
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+#define TILE_UNSIGNED_BITS 8
+#elif defined(__AVX2__)
+#define TILE_UNSIGNED_BITS 7
+#else
+#define TILE_UNSIGNED_BITS 0
+#endif
+
+// sums + left . right in each lane, for signed bytes on the left and unsigned ones on the right.
+INLINE vi32 bytes_multiply_add(vi32 sums, vu32 left, vu32 right) {
+#if defined(__AVX512VNNI__)
+    return (vi32)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)right, (__m512i)left);
+#elif defined(__AVXVNNI__)
+    return (vi32)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)right, (__m256i)left);
+#elif defined(__AVX2__)
+    __m256i pairs = _mm256_maddubs_epi16((__m256i)right, (__m256i)left);
+    return sums + (vi32)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+#else
+    for (int shift = 0; shift < 32; shift += 8)
+        sums += ((vi32)(left << shift) >> 24) * (vi32)(right << shift >> 24);
+    return sums;
+#endif
+}
+
+// The same for words of any arithmetic. In int8 the sums hold integers.
+INLINE vf32 words_multiply_add(hone_precision arithmetic, vf32 sums, vu32 left, vu32 right) {
+    if (arithmetic == HONE_PRECISION_INT8)
+        return (vf32)bytes_multiply_add((vi32)sums, left, right);
+#if defined(__AVX512BF16__)
+    if (arithmetic == HONE_PRECISION_BF16)
+        return _mm512_dpbf16_ps(sums, (__m512bh)left, (__m512bh)right);
+#endif
+    return vec_fma((vf32)left, (vf32)right, sums);
+}
+
+// The fastest arithmetic of this instruction set that is no coarser than `precision`.
+INLINE hone_precision tile_arithmetic(hone_precision precision) {
+    if (precision == HONE_PRECISION_INT8 && TILE_UNSIGNED_BITS)
+        return HONE_PRECISION_INT8;
+    return precision != HONE_PRECISION_F32 && TILE_HAS_BF16 ? HONE_PRECISION_BF16 : HONE_PRECISION_F32;
+}
+
+// Likewise among f32 and bf16.
+INLINE hone_precision tile_float_arithmetic(hone_precision precision) {
+    return tile_arithmetic(precision == HONE_PRECISION_INT8 ? HONE_PRECISION_BF16 : precision);
+}
+
+INLINE int word_values(hone_precision arithmetic) {
+    return arithmetic == HONE_PRECISION_INT8 ? 4 : arithmetic == HONE_PRECISION_BF16 ? 2 : 1;
+}
+
+// Words of bf16 from two consecutive rows of depth.
+INLINE vu32 words_from_rows(vf32 first, vf32 second) {
+#if defined(__AVX512BF16__)
+#define PAIR_OF(lane) ((lane) | ((lane) + LANES) << 16)
+    return (vu32)_mm512_permutexvar_epi16((__m512i)(vu32){EACH_LANE(PAIR_OF)},
+                                          (__m512i)_mm512_cvtne2ps_pbh(second, first));
+#undef PAIR_OF
+#else
+    return halves_widen(vec_to_bf16(first)) | halves_widen(vec_to_bf16(second)) << 16;
+#endif
+}
+
+#define UNROLLED _Pragma("GCC unroll 32")
+
+// Strides count words.
+typedef struct tile_operands {
+    const void *left;
+    int64_t left_row;  // from one row to the next
+    int64_t left_step; // 1, or for a transposed operand its row length, with a left_row of 1
+    const void *right;
+    int64_t right_step;
+    int64_t steps;
+} tile_operands;
+
+// sums[row][vector] += left . right. The first three arguments must be constants, and the caller's own
+// loops over `sums` UNROLLED, for the sums to stay in registers.
+INLINE void tile_multiply(hone_precision arithmetic, int rows, int vectors, tile_operands operands,
+                          vf32 sums[TILE_ROWS][TILE_VECTORS]) {
+    const char *left = operands.left;
+    const uint32_t *right = operands.right;
+    for (int64_t step = operands.steps; step > 0; step--) {
+        vu32 columns[TILE_VECTORS];
+        UNROLLED for (int vector = 0; vector < vectors; vector++) columns[vector] =
+            (vu32)vec_load(right + vector * LANES);
+        UNROLLED for (int row = 0; row < rows; row++) {
+            uint32_t word;
+            memcpy(&word, left + 4 * operands.left_row * row, sizeof word);
+            UNROLLED for (int vector = 0; vector < vectors; vector++) sums[row][vector] =
+                words_multiply_add(arithmetic, sums[row][vector], word + (vu32){0}, columns[vector]);
+        }
+        left += 4 * operands.left_step;
+        right += operands.right_step;
+    }
+}
+
+// Transposes LANES x LANES words in place.
+INLINE void words_transpose(vu32 square[LANES]) {
+#define FRONT_HALVES(lane) ((lane) / 2 + (lane) % 2 * LANES)
+#define BACK_HALVES(lane) (FRONT_HALVES(lane) + LANES / 2)
+    UNROLLED for (int round = 1; round < LANES; round *= 2) {
+        vu32 mixed[LANES];
+        UNROLLED for (int i = 0; i < LANES / 2; i++) {
+            mixed[2 * i] = __builtin_shufflevector(square[i], square[i + LANES / 2], EACH_LANE(FRONT_HALVES));
+            mixed[2 * i + 1] =
+                __builtin_shufflevector(square[i], square[i + LANES / 2], EACH_LANE(BACK_HALVES));
+        }
+        UNROLLED for (int i = 0; i < LANES; i++) square[i] = mixed[i];
+    }
+#undef FRONT_HALVES
+#undef BACK_HALVES
+}
