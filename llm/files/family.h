@@ -3,12 +3,25 @@
 
 #include "llm/files/source.h"
 
+// A module's name in Hugging Face's files and in GGUF. An empty row ends a list.
+typedef struct module_names {
+    const char *hf;
+    const char *gguf;
+} module_names;
+
 typedef struct family {
     const char *architecture; // GGUF's
     const char *model_type;   // config.json's
     const char *class_name;   // in transformers
     bool interleaved;         // its GGUF has the rows of Q and K reordered, so that RoPE turns neighbours
+    bool norms_from_one;      // Hugging Face stores each norm's weight less one
+    int global_every;         // without layer_types, every nth layer has no sliding window; or 0
+    const char *defaults;     // a JSON object: what transformers assumes where config.json is silent
+    const module_names *own_modules; // of a layer, where they differ from the other families'
 } family;
+
+// The family of a config.json's model_type. The error lists the known ones.
+const family *family_of_type(const char *model_type, hone_error *error);
 
 // The family that general.architecture names. The error lists the known ones.
 const family *family_of(const metadata *model, hone_error *error);

@@ -34,6 +34,7 @@ typedef struct source {
     LIST(source_tensor) tensors; // in the files' order
     LIST(source_file) files;     // every file that it came from
     LIST(void *) buffers;        // the data of tensors that are not as their file has them
+    size_t unclaimed_bytes;      // of the files; tensors that overlap could otherwise claim any amount
 } source;
 
 // Opens a model: a GGUF file, a Hugging Face folder, hf:owner/name[/file][:tag] or ollama:name[:tag].
@@ -68,3 +69,13 @@ bool source_add_file(source *opened, const char *path, file_mapping *mapping, ho
 void *source_add_buffer(source *opened, size_t bytes, hone_error *error);
 // Checks the name and sizes, and that the data lies within `room` bytes. Misaligned data is copied.
 bool source_add_tensor(source *opened, source_tensor tensor, size_t room, hone_error *error);
+// Adds a dimension to a tensor that starts zeroed, innermost first. False if that is absurdly large or 0.
+bool source_add_dimension(source_tensor *tensor, uint64_t size);
+// Replaces a tensor's data with a copy in F32, and returns that.
+float *source_widen(source *opened, source_tensor *tensor, hone_error *error);
+
+// ---- For the writers ----
+
+// Writes each tensor's bytes, followed by zeros up to a multiple of `alignment`.
+bool tensor_stream_write(const tensor_stream *stream, file_output *output, size_t alignment,
+                         hone_error *error);

@@ -1,0 +1,59 @@
+// From the name that a user gives to an opened model.
+#include "gguf.h"
+#include "hf_folder.h"
+
+static bool check_is_model(const source *opened, hone_error *error) {
+    const metadata *keys = &opened->metadata;
+    if (!strcmp(metadata_string(keys, "general.type", ""), "adapter"))
+        return HONE_FAIL(error, HONE_INVALID,
+                         "%s is an adapter, not a model; give it with --lora, and its base model with -m",
+                         opened->path);
+    if (!metadata_string(keys, "general.architecture", NULL))
+        return HONE_FAIL(error, HONE_INVALID, "%s is not a model: it has no general.architecture",
+                         opened->path);
+    if (metadata_integer(keys, ".expert_count", 0) > 1)
+        return HONE_FAIL(error, HONE_UNSUPPORTED,
+                         "%s is a mixture of experts, and hone has dense models only", opened->path);
+    return true;
+}
+
+static bool widen_vectors(source *opened, hone_error *error) {
+    for (size_t i = 0; i < opened->tensors.count; i++) {
+        source_tensor *tensor = &opened->tensors.items[i];
+        if (tensor->shape.type == HONE_I32)
+            return HONE_FAIL(error, HONE_UNSUPPORTED, "%s: tensor %s has type I32, which no weight may have",
+                             opened->path, tensor->name.text);
+        if (tensor->shape.rows == 1 && tensor->shape.type != HONE_F32 && !source_widen(opened, tensor, error))
+            return false;
+    }
+    return true;
+}
+
+static source *open_path(const char *path, hone_error *error) {
+    if (file_is_folder(path))
+        return hf_folder_open(path, error);
+    if (!file_exists(path)) {
+        const char *slash = strchr(path, '/');
+        bool like_repository = slash && slash + 1 == file_base_name(path) && file_stays_inside(path) &&
+                               !file_has_suffix(path, ".gguf");
+        hone_error_set(error, HONE_INVALID, "there is no file or folder %s%s%s", path,
+                       like_repository ? "; to download it from Hugging Face, write hf:" : "",
+                       like_repository ? path : "");
+        return NULL;
+    }
+    if (file_has_suffix(path, ".safetensors") || file_has_suffix(path, ".json")) {
+        hone_error_set(error, HONE_INVALID, "%s is only part of a model; give the folder that holds it",
+                       path);
+        return NULL;
+    }
+    return gguf_open(path, error);
+}
+
+source *source_open(const char *name, const hone_listener *listener, hone_error *error) {
+    (void)listener;
+    source *opened = open_path(name, error);
+    if (opened && check_is_model(opened, error) && widen_vectors(opened, error))
+        return opened;
+    source_free(opened);
+    return NULL;
+}
