@@ -1,1 +1,31 @@
+cli_sources = files(
+  'arguments.c',
+  'config.c',
+  'help.c',
+  'interrupt.c',
+  'json_lines.c',
+  'main.c',
+  'options.c',
+  'setup_model.c',
+  'setup_runtime.c',
+  'terminal.c',
+)
+cli_deps = [llm_dep, cjson_dep, math_dep, dependency('libutf8proc')]
 
+# ---- Training ----
+
+# ---- Generation ----
+
+# ---- Model files ----
+
+# ---- Looking inside ----
+
+# ---- Devices ----
+
+# ---- Speed ----
+
+hone_program = executable('hone', cli_sources,
+  dependencies: cli_deps,
+  c_args: '-ffunction-sections',
+  link_args: '-Wl,--gc-sections',
+  install: true)

@@ -5,29 +5,29 @@
 #ifndef HONE_DATA_H
 #define HONE_DATA_H
 
-#include <hone/error.h>
-#include <stddef.h>
+#include <hone/chat_format.h>
+#include <hone/model.h>
 
-typedef struct hone_model hone_model;
 typedef struct hone_data hone_data;
 
 enum { HONE_NO_LOSS = -100 }; // the label of a token that is not learned
 
 typedef struct hone_data_options {
     size_t size;
-    const char *const *files;      // ends with NULL; "-" is standard input
-    int context;                   // the longest sequence; 0 sizes it to the data, up to the model's
-    bool raw;                      // a prompt is taken as it is, and not as a user's turn
-    const char *prompt_column;     // in place of "prompt"
-    const char *completion_column; // in place of "completion"
-    int threads;                   // 0 for every core
-    const char *cache_dir;         // NULL for hone/data in the user's cache directory
+    const char *const *files;             // ends with NULL; "-" is standard input
+    int context;                          // the longest sequence; 0 sizes it to the data, up to the model's
+    bool raw;                             // a prompt is taken as it is, and not as a user's turn
+    const char *prompt_column;            // in place of "prompt"
+    const char *completion_column;        // in place of "completion"
+    const hone_chat_format_options *chat; // may be NULL
+    int threads;                          // 0 for every core
+    const char *cache_dir;                // NULL for hone/data in the user's cache directory
 } hone_data_options;
 
 // Checks and tokenizes every file, with the model's tokenizer and chat template. A malformed row is an
 // error that names its file and line, and so is data with nothing to learn. Rows that were cut or
 // dropped are reported to the listener. The model must outlive the data set.
-HONE_API hone_data *hone_data_open(const hone_model *model, const hone_data_options *options,
+HONE_API hone_data *hone_data_open(hone_model *model, const hone_data_options *options,
                                    const hone_listener *listener, hone_error *error);
 HONE_API void hone_data_free(hone_data *data);
 

@@ -1,0 +1,20 @@
+// Every command, once, in the order of the help. cli/NAME.c defines command_NAME.
+//
+// COMMAND(name, bit, required options, usage, summary)
+
+// clang-format off
+
+// ---- Training ----
+
+// ---- Generation ----
+
+// ---- Model files ----
+
+// ---- Looking inside ----
+// COMMAND(inspect, INSPECT, "-m", "-m MODEL [-f DATA]", "show what is in a model, or what a data file will teach")
+
+// ---- Devices ----
+
+// ---- Speed ----
+
+// clang-format on
