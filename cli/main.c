@@ -21,7 +21,7 @@ const command *command_find(const char *name) {
 static bool unknown_command(const char *name, hone_error *error) {
     if (*name == '-')
         return HONE_FAIL(error, WRONG_USAGE, "a command must come before %s", name);
-    const char *nearest = NULL;
+    const char *nearest = "help";
     for (size_t i = 0; i < command_count; i++)
         nearest = nearer_name(name, command_table[i].name, nearest);
     return HONE_FAIL(error, WRONG_USAGE, "unknown command \"%s\"; did you mean \"%s\"?", name, nearest);
