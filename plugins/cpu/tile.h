@@ -32,17 +32,20 @@ enum { TILE_COLUMNS = TILE_VECTORS * LANES };
 #endif
 
 // sums + left . right in each lane, for signed bytes on the left and unsigned ones on the right.
-INLINE vi32 bytes_multiply_add(vi32 sums, vu32 left, vu32 right) {
+// Around the VNNI intrinsics GCC 12 copies and spills the sums, hence the assembly.
+INLINE vf32 bytes_multiply_add(vf32 sums, vu32 left, vu32 right) {
 #if defined(__AVX512VNNI__)
-    return (vi32)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)right, (__m512i)left);
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(right), "v"(left));
+    return sums;
 #elif defined(__AVXVNNI__)
-    return (vi32)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)right, (__m256i)left);
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(right), "x"(left));
+    return sums;
 #elif defined(__AVX2__)
     __m256i pairs = _mm256_maddubs_epi16((__m256i)right, (__m256i)left);
-    return sums + (vi32)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+    return (vf32)((vi32)sums + (vi32)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
 #else
     for (int shift = 0; shift < 32; shift += 8)
-        sums += ((vi32)(left << shift) >> 24) * (vi32)(right << shift >> 24);
+        sums = (vf32)((vi32)sums + ((vi32)(left << shift) >> 24) * (vi32)(right << shift >> 24));
     return sums;
 #endif
 }
@@ -50,7 +53,7 @@ INLINE vi32 bytes_multiply_add(vi32 sums, vu32 left, vu32 right) {
 // The same for words of any arithmetic. In int8 the sums hold integers.
 INLINE vf32 words_multiply_add(hone_precision arithmetic, vf32 sums, vu32 left, vu32 right) {
     if (arithmetic == HONE_PRECISION_INT8)
-        return (vf32)bytes_multiply_add((vi32)sums, left, right);
+        return bytes_multiply_add(sums, left, right);
 #if defined(__AVX512BF16__)
     if (arithmetic == HONE_PRECISION_BF16)
         return _mm512_dpbf16_ps(sums, (__m512bh)left, (__m512bh)right);
