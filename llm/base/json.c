@@ -120,3 +120,11 @@ bool json_flag(const cJSON *object, const char *key, bool fallback) {
     const cJSON *member = json_member(object, key);
     return cJSON_IsBool(member) ? cJSON_IsTrue(member) : fallback;
 }
+
+bool json_put(cJSON *object, const char *key, cJSON *value, hone_error *error) {
+    cJSON_DeleteItemFromObjectCaseSensitive(object, key);
+    if (cJSON_AddItemToObject(object, key, value))
+        return true;
+    cJSON_Delete(value);
+    return out_of_memory(error);
+}

@@ -19,3 +19,6 @@ const cJSON *json_member(const cJSON *object, const char *key);
 const char *json_string(const cJSON *object, const char *key, const char *fallback);
 double json_number(const cJSON *object, const char *key, double fallback);
 bool json_flag(const cJSON *object, const char *key, bool fallback);
+
+// Sets a member, whether or not there is one. It takes `value`, where NULL is a lack of memory.
+bool json_put(cJSON *object, const char *key, cJSON *value, hone_error *error);

@@ -31,5 +31,3 @@ bool config_read_rope(const cJSON *config, source *opened, hone_error *error);
 bool config_add_rope(const source *opened, cJSON *config, hone_error *error);
 bool config_add_settings(const metadata *keys, const config_setting *settings, cJSON *object,
                          hone_error *error);
-// Sets a member, whether or not there is one. It takes `value`, where NULL is a lack of memory.
-bool config_put(cJSON *object, const char *key, cJSON *value, hone_error *error);

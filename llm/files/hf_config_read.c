@@ -31,16 +31,8 @@ bool config_read_settings(const cJSON *object, const config_setting *settings, m
     return true;
 }
 
-bool config_put(cJSON *object, const char *key, cJSON *value, hone_error *error) {
-    cJSON_DeleteItemFromObjectCaseSensitive(object, key);
-    if (cJSON_AddItemToObject(object, key, value))
-        return true;
-    cJSON_Delete(value);
-    return out_of_memory(error);
-}
-
 static bool assume(cJSON *config, const char *key, double value, hone_error *error) {
-    return json_member(config, key) || config_put(config, key, cJSON_CreateNumber(value), error);
+    return json_member(config, key) || json_put(config, key, cJSON_CreateNumber(value), error);
 }
 
 static bool add_defaults(cJSON *config, const family *kind, hone_error *error) {
@@ -48,7 +40,7 @@ static bool add_defaults(cJSON *config, const family *kind, hone_error *error) {
     bool ok = defaults || out_of_memory(error);
     for (const cJSON *item = ok ? defaults->child : NULL; ok && item; item = item->next)
         if (!cJSON_GetObjectItemCaseSensitive(config, item->string))
-            ok = config_put(config, item->string, cJSON_Duplicate(item, true), error);
+            ok = json_put(config, item->string, cJSON_Duplicate(item, true), error);
     // transformers ignores these in a family that does not have them.
     static const char *const particular[] = {"sliding_window", "query_pre_attn_scalar",
                                              "attn_logit_softcapping", "final_logit_softcapping",

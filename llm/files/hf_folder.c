@@ -125,13 +125,6 @@ static bool adopt_folder(source *opened, const char *folder, hone_error *error) 
     return ok;
 }
 
-static bool set_name(source *opened, hone_error *error) {
-    char *path = realpath(opened->folder, NULL);
-    bool ok = !path || metadata_set_string(&opened->metadata, "general.name", file_base_name(path), error);
-    free(path);
-    return ok;
-}
-
 static bool blame_config(const char *folder, hone_error *error) {
     return HONE_FAIL(error, error->status, "%s/config.json: %s", folder, error->message);
 }
@@ -150,7 +143,7 @@ source *hf_folder_open(const char *folder, hone_error *error) {
         settle_output(opened,
                       json_flag(file, "tie_word_embeddings", json_flag(config, "tie_word_embeddings", false)),
                       error) &&
-        (config_read(config, kind, opened, error) || blame_config(folder, error)) && set_name(opened, error);
+        (config_read(config, kind, opened, error) || blame_config(folder, error));
     cJSON_Delete(file);
     if (!ok) {
         source_free(opened);

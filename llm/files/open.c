@@ -1,6 +1,12 @@
 // From the name that a user gives to an opened model.
 #include "gguf.h"
 #include "hf_folder.h"
+#include "stores.h"
+
+static const struct {
+    const char *prefix;
+    char *(*locate)(const char *name, const hone_listener *listener, hone_error *error);
+} stores[] = {{"hf:", hub_locate}, {"ollama:", ollama_locate}};
 
 static bool check_is_model(const source *opened, hone_error *error) {
     const metadata *keys = &opened->metadata;
@@ -49,10 +55,32 @@ static source *open_path(const char *path, hone_error *error) {
     return gguf_open(path, error);
 }
 
+static source *open_named(const char *name, const hone_listener *listener, hone_error *error) {
+    for (size_t i = 0; i < COUNT_OF(stores); i++) {
+        size_t length = strlen(stores[i].prefix);
+        if (strncmp(name, stores[i].prefix, length) != 0)
+            continue;
+        char *path = stores[i].locate(name + length, listener, error);
+        source *opened = path ? open_path(path, error) : NULL;
+        free(path);
+        return opened;
+    }
+    return open_path(name, error);
+}
+
+// A folder has no key for its name. That of a downloaded one is only a commit's number.
+static bool name_folder(source *opened, const char *name, hone_error *error) {
+    char *path = realpath(name, NULL);
+    bool ok =
+        metadata_set_string(&opened->metadata, "general.name", file_base_name(path ? path : name), error);
+    free(path);
+    return ok;
+}
+
 source *source_open(const char *name, const hone_listener *listener, hone_error *error) {
-    (void)listener;
-    source *opened = open_path(name, error);
-    if (opened && check_is_model(opened, error) && widen_vectors(opened, error))
+    source *opened = open_named(name, listener, error);
+    if (opened && check_is_model(opened, error) && widen_vectors(opened, error) &&
+        (!opened->folder || name_folder(opened, name, error)))
         return opened;
     source_free(opened);
     return NULL;
