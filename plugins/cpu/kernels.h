@@ -17,6 +17,13 @@
 // `const cpu_op ISA(cpu_NAME)`.
 // clang-format off
 #define CPU_OPS(X)                                                                                           \
+    X(norm, HONE_NORM_INPUTS, HONE_NORM_ATTRIBUTES)                                                          \
+    X(rope, HONE_ROPE_INPUTS, HONE_ROPE_ATTRIBUTES)                                                          \
+    X(attention, HONE_ATTENTION_INPUTS, HONE_ATTENTION_ATTRIBUTES)                                           \
+    X(cached_attention, HONE_CACHED_ATTENTION_INPUTS, HONE_CACHED_ATTENTION_ATTRIBUTES)                      \
+    X(sum_squares, HONE_SUM_SQUARES_INPUTS, 0)                                                               \
+    X(adamw, HONE_ADAMW_INPUTS, HONE_ADAMW_ATTRIBUTES)                                                       \
+    X(sgd, HONE_SGD_INPUTS, HONE_SGD_ATTRIBUTES)                                                             \
     X(glu, HONE_GLU_INPUTS, HONE_GLU_ATTRIBUTES)                                                             \
     /* one op a line */
 // clang-format on

@@ -1,7 +1,17 @@
 # Compiled once for each instruction set. See isa.h.
 cpu_kernel_sources = files(
+  'attention/backward.c',
+  'attention/blocks.c',
+  'attention/cached.c',
+  'attention/forward.c',
+  'attention/products.c',
+  'attention/scan.c',
+  'attention/segments.c',
   'glu.c',
   'kernels.c',
+  'norm.c',
+  'optimizer.c',
+  'rope.c',
 )
 
 # Each name here has a row in isa.h.

@@ -34,6 +34,16 @@ INLINE void *rows_at(const cpu_rows *rows, int64_t row) {
     return rows->data + (size_t)row * rows->stride;
 }
 
+// The same rows, with that element as their first.
+INLINE cpu_rows rows_from(cpu_rows rows, int64_t row, int64_t column) {
+    rows.data = (char *)rows_at(&rows, row) + column * (rows.type == HONE_F32 ? 4 : 2);
+    return rows;
+}
+
+INLINE cpu_rows rows_of_floats(float *floats) {
+    return (cpu_rows){.data = (char *)floats, .type = HONE_F32};
+}
+
 // Elements from `index` on: LANES of them, or `count` if that is fewer.
 INLINE vf32 elements_load(const void *elements, hone_type type, int64_t index, int64_t count) {
     if (type == HONE_F32)

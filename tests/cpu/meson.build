@@ -1,1 +1,6 @@
-
+if get_option('cpu').allowed()
+  unit_tests += {
+    'cpu-elementwise': files('harness.c', 'test_elementwise.c'),
+    'cpu-attention': files('harness.c', 'test_attention.c'),
+  }
+endif

@@ -1,0 +1,232 @@
+// With p the softmax, recomputed from its log sum, and ds = p (dy . v - dy . y) times the logit's slope:
+//     dv = p^T dy        dk = ds^T q        dq = ds k
+//
+// A task joins one stripe of queries to one stripe of keys. In round r the keys lie r stripes before the
+// queries, so no two tasks of a round share either. Every dq then sums its keys from last to first, and
+// every dk and dv its queries from first to last, however the stripes are cut: the bits do not depend
+// on the number of threads.
+#include "backward.h"
+
+// What a task should keep in a core's own cache.
+enum { STRIPE_BYTES = 1 << 20 };
+
+// One key head's operands and sums, for all tokens.
+typedef struct head_scratch {
+    uint32_t *keys, *values; // packed along
+    uint32_t *keys_across;
+    float *key_sums, *value_sums; // [key][element]
+    float *query_sums;            // [block][element][query], kept between rounds
+} head_scratch;
+
+typedef struct backward_work {
+    float *stage, *query_sums;
+    uint32_t *queries, *gradients; // q and dy, packed transposed
+    uint32_t *queries_across, *gradients_across;
+    float *scores;            // [key][query]; then p, packed along
+    float *slopes;            // likewise dy . v; then ds
+    uint32_t *slopes_across;  // ds again
+    float *log_sums, *deltas; // for each query: in base 2; dy . y
+} backward_work;
+
+static size_t stage_bytes(const attention_shape *shape) {
+    return (size_t)(BLOCK * shape->pitch) * sizeof(float);
+}
+
+static head_scratch head_in(const backward_job *job, cpu_scratch *scratch) {
+    const attention_shape *shape = &job->shape;
+    size_t sums_bytes = (size_t)divide_up(shape->tokens, BLOCK) * stage_bytes(shape);
+    size_t packed_bytes = sums_bytes / (size_t)word_values(shape->arithmetic);
+    head_scratch head;
+    head.keys = scratch_take(scratch, packed_bytes);
+    head.values = scratch_take(scratch, packed_bytes);
+    head.keys_across = scratch_take(scratch, packed_bytes);
+    head.key_sums = scratch_take(scratch, sums_bytes);
+    head.value_sums = scratch_take(scratch, sums_bytes);
+    head.query_sums = scratch_take(scratch, job->stripes > 1 ? sums_bytes * (size_t)shape->group : 0);
+    return head;
+}
+
+static backward_work work_in(const attention_shape *shape, cpu_scratch *scratch) {
+    size_t packed_bytes = stage_bytes(shape) / (size_t)word_values(shape->arithmetic);
+    backward_work work;
+    work.stage = scratch_take(scratch, stage_bytes(shape));
+    work.query_sums = scratch_take(scratch, stage_bytes(shape));
+    work.queries = scratch_take(scratch, packed_bytes);
+    work.gradients = scratch_take(scratch, packed_bytes);
+    work.queries_across = scratch_take(scratch, packed_bytes);
+    work.gradients_across = scratch_take(scratch, packed_bytes);
+    work.scores = scratch_take(scratch, sizeof(float[BLOCK][BLOCK]));
+    work.slopes = scratch_take(scratch, sizeof(float[BLOCK][BLOCK]));
+    work.slopes_across = scratch_take(scratch, sizeof(float[BLOCK][BLOCK]));
+    work.log_sums = scratch_take(scratch, sizeof(float[BLOCK]));
+    work.deltas = scratch_take(scratch, sizeof(float[BLOCK]));
+    return work;
+}
+
+void backward_lay_out(backward_job *job, const cpu_pool *pool, cpu_scratch *scratch) {
+    const attention_shape *shape = &job->shape;
+    int64_t threads = pool_threads(pool);
+    bool even = shape->kv_heads % threads == 0;
+    job->batch = even ? threads : MIN(shape->kv_heads, 4 * threads);
+    int64_t for_threads = even ? 1 : divide_up(8 * threads, job->batch);
+    int64_t for_cache = divide_up(shape->tokens * (3 * shape->words + 2 * shape->pitch) * 4, STRIPE_BYTES);
+    job->stripe_rows = divide_up(shape->tokens, MAX(for_threads, for_cache) * BLOCK) * BLOCK;
+    job->stripes = divide_up(shape->tokens, job->stripe_rows);
+
+    cpu_scratch head = {0};
+    cpu_scratch work = {0};
+    head_in(job, &head);
+    work_in(shape, &work);
+    job->head_bytes = head.used;
+    job->heads = scratch_take(scratch, head.used * (size_t)job->batch);
+    job->work = scratch_take_each(scratch, pool, work.used);
+}
+
+// ---- One block of queries ----
+
+static float dot_with_row(const float *a, cpu_rows b, int64_t count) {
+    vf32 sum = {0};
+    for (int64_t i = 0; i < count; i += LANES)
+        sum += vec_load(a + i) * rows_load(&b, 0, i, count - i);
+    return vec_sum(sum);
+}
+
+static void pack_queries(const backward_job *job, const query_block *block, const backward_work *work) {
+    const attention_shape *shape = &job->shape;
+    stage_queries(shape, block, job->q, work->stage);
+    pack_across(shape, work->stage, work->queries_across);
+    pack_transposed(shape, work->stage, work->queries);
+    stage_queries(shape, block, job->y_gradient, work->stage);
+    memset(work->log_sums, 0, sizeof(float[BLOCK]));
+    memset(work->deltas, 0, sizeof(float[BLOCK]));
+    FOR_EACH_QUERY (query, shape, block) {
+        int64_t head = query_head(shape, block, query);
+        work->log_sums[query.index] =
+            job->log_sums[query.token * shape->kv_heads * shape->group + head] * LOG2_E;
+        work->deltas[query.index] =
+            dot_with_row(work->stage + query.index * shape->pitch,
+                         rows_from(job->y, query.token, head * shape->head_size), shape->head_size);
+    }
+    pack_across(shape, work->stage, work->gradients_across);
+    pack_transposed(shape, work->stage, work->gradients);
+}
+
+// Replaces the scores of LANES queries by p, and their dy . v by ds. In bf16 each row shrinks to its front
+// half.
+INLINE void differentiate(hone_precision arithmetic, float scale, float soft_cap, const query_block *block,
+                          key_span span, int64_t query, backward_work work) {
+    hone_type type = arithmetic == HONE_PRECISION_F32 ? HONE_F32 : HONE_BF16;
+    vf32 log_sums = vec_load(work.log_sums + query);
+    vf32 deltas = vec_load(work.deltas + query);
+    uint32_t *across = work.slopes_across + query;
+    for (int32_t key = 0; key < span.count; key += 2, across += 2 * BLOCK / word_values(arithmetic)) {
+        vf32 ds[2];
+        UNROLLED for (int i = 0; i < 2; i++) {
+            float *scores = work.scores + (key + i) * BLOCK;
+            float *slopes = work.slopes + (key + i) * BLOCK;
+            vf32 slope;
+            vf32 logits = logits_of(scale, soft_cap, vec_load(scores + query), &slope) - log_sums;
+            vf32 p = weights_of(
+                arithmetic, span.masked ? logits_mask(block, query, span.begin + key + i, logits) : logits);
+            ds[i] = (vec_load(slopes + query) - deltas) * slope * p;
+            elements_store(scores, type, query, LANES, p);
+            elements_store(slopes, type, query, LANES, ds[i]);
+        }
+        store_across(arithmetic, across, BLOCK, ds[0], ds[1]);
+    }
+}
+
+static void add_span(const attention_shape *shape, const query_block *block, key_span span,
+                     const head_scratch *head, const backward_work *work, float *query_sums) {
+    int64_t packed = span.begin * shape->words;
+    int64_t sums = span.begin * shape->pitch;
+    multiply_scores(shape, block, span, head->keys + packed, work->queries, work->scores);
+    multiply_scores(shape, block, span, head->values + packed, work->gradients, work->slopes);
+    for (int64_t query = 0; query < block->count; query += LANES)
+        if (TILE_HAS_BF16 && shape->arithmetic == HONE_PRECISION_BF16)
+            differentiate(HONE_PRECISION_BF16, shape->scale, shape->soft_cap, block, span, query, *work);
+        else
+            differentiate(HONE_PRECISION_F32, shape->scale, shape->soft_cap, block, span, query, *work);
+    add_to_keys(shape, block, span, (uint32_t *)work->scores, work->gradients_across,
+                head->value_sums + sums);
+    add_to_keys(shape, block, span, (uint32_t *)work->slopes, work->queries_across, head->key_sums + sums);
+    add_to_queries(shape, block, span, head->keys_across + packed, work->slopes_across, NULL, query_sums);
+}
+
+static void add_block(const backward_job *job, int64_t kv_head, int64_t index, key_range stripe,
+                      const head_scratch *head, const backward_work *work) {
+    const attention_shape *shape = &job->shape;
+    float *query_sums = job->stripes > 1 ? head->query_sums + index * BLOCK * shape->pitch : work->query_sums;
+    if (job->round == 0)
+        memset(query_sums, 0, stage_bytes(shape));
+    query_block block;
+    bool packed = false;
+    for (int range = 0; range < RANGES; range++) {
+        block = block_of(shape, kv_head, index, job->ranges[range]);
+        for (key_span span = span_before(&block, stripe.end); span.count && span.begin >= stripe.begin;
+             span = span_before(&block, span.begin)) {
+            if (!packed)
+                pack_queries(job, &block, work);
+            packed = true;
+            add_span(shape, &block, span, head, work, query_sums);
+        }
+    }
+    if (stripe.begin == 0 && job->q_gradient.data)
+        write_queries(shape, &block, query_sums, work->stage, job->q_gradient);
+}
+
+// ---- Stripes ----
+
+static key_range stripe_rows(const backward_job *job, int64_t stripe) {
+    int64_t padded = divide_up(job->shape.tokens, BLOCK) * BLOCK;
+    return (key_range){(int32_t)(stripe * job->stripe_rows),
+                       (int32_t)MIN((stripe + 1) * job->stripe_rows, padded)};
+}
+
+static void begin_keys(const backward_job *job, int64_t kv_head, key_range stripe, const head_scratch *head,
+                       float *stage) {
+    const attention_shape *shape = &job->shape;
+    for (int64_t first = stripe.begin; first < stripe.end; first += BLOCK) {
+        stage_keys(shape, kv_head, first, job->k, stage);
+        pack_along(shape, stage, head->keys + first * shape->words);
+        pack_across(shape, stage, head->keys_across + first * shape->words);
+        stage_keys(shape, kv_head, first, job->v, stage);
+        pack_along(shape, stage, head->values + first * shape->words);
+        memset(head->key_sums + first * shape->pitch, 0, stage_bytes(shape));
+        memset(head->value_sums + first * shape->pitch, 0, stage_bytes(shape));
+    }
+}
+
+static void write_keys(const attention_shape *shape, int64_t kv_head, key_range stripe, const float *sums,
+                       cpu_rows gradient) {
+    for (int64_t key = stripe.begin; gradient.data && key < MIN(stripe.end, shape->tokens); key++)
+        rows_write(gradient, key, kv_head * shape->head_size, shape->head_size, sums + key * shape->pitch);
+}
+
+static void stripe_task(const void *shared, int64_t task, int thread) {
+    const backward_job *job = shared;
+    const attention_shape *shape = &job->shape;
+    int64_t pairs = job->stripes - job->round;
+    int64_t kv_head = job->first_head + task / pairs;
+    head_scratch head = head_in(job, &(cpu_scratch){job->heads + (size_t)(task / pairs) * job->head_bytes});
+    backward_work work = work_in(shape, &(cpu_scratch){scratch_for(job->work, thread)});
+    key_range keys = stripe_rows(job, task % pairs);
+    key_range queries = stripe_rows(job, task % pairs + job->round);
+    if (job->round == 0)
+        begin_keys(job, kv_head, keys, &head, work.stage);
+    int64_t end = MIN(queries.end / BLOCK * shape->group, block_count(shape));
+    for (int64_t index = queries.begin / BLOCK * shape->group; index < end; index++)
+        add_block(job, kv_head, index, keys, &head, &work);
+    if (queries.end >= shape->tokens) {
+        write_keys(shape, kv_head, keys, head.key_sums, job->k_gradient);
+        write_keys(shape, kv_head, keys, head.value_sums, job->v_gradient);
+    }
+}
+
+void backward_run(backward_job *job, cpu_pool *pool) {
+    for (job->first_head = 0; job->first_head < job->shape.kv_heads; job->first_head += job->batch) {
+        int64_t heads = MIN(job->batch, job->shape.kv_heads - job->first_head);
+        for (job->round = 0; job->round < job->stripes; job->round++)
+            pool_run(pool, heads * (job->stripes - job->round), stripe_task, job);
+    }
+}

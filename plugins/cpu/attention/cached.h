@@ -1,0 +1,63 @@
+// What the two ways of "cached_attention" share. The cache holds keys unturned, so each is turned as
+// it is read.
+#pragma once
+
+#include "forward.h"
+#include "plugins/common/dequantize.h"
+
+typedef struct cached_job {
+    forward_job forward; // its views are the near keys and the far, and their ranges are rows of the cache
+    cpu_rows k, v, key_cache, value_cache;
+    const int32_t *places;
+    int64_t divisors[RANGES]; // of a key's position, in each view
+
+    int32_t *positions; // for tiles: each cache row's, or -1 where no token looks
+
+    int64_t splits; // for a scan: the parts that each token's keys are cut into
+    float *parts;
+    thread_scratch scan_work;
+} cached_job;
+
+// `count` elements of a cache's row, from `column` on.
+INLINE void cache_read(cpu_rows cache, int64_t row, int64_t column, int64_t count, float *to) {
+    if (cache.type != HONE_Q8_0) {
+        rows_read(cache, row, column, count, to);
+        return;
+    }
+    hone_type_info info = hone_type_describe(HONE_Q8_0);
+    block_address block = (block_address)rows_at(&cache, row) + column / BLOCK_RUN * info.block_bytes;
+    for (int64_t i = -(column % BLOCK_RUN); i < count; i += BLOCK_RUN, block += info.block_bytes) {
+        if (i >= 0 && i + BLOCK_RUN <= count) {
+            dequantize_blocks(HONE_Q8_0, block, to + i, BLOCK_RUN);
+            continue;
+        }
+        float values[BLOCK_RUN];
+        dequantize_blocks(HONE_Q8_0, block, values, BLOCK_RUN);
+        for (int64_t j = MAX(i, 0); j < MIN(i + BLOCK_RUN, count); j++)
+            to[j] = values[j - i];
+    }
+}
+
+// One head of a key, turned by those angles.
+INLINE void cache_read_key(cpu_rows cache, int64_t row, int64_t kv_head, const rope_table *table,
+                           const float *angles, float *to) {
+    int64_t column = kv_head * table->head_size;
+    if (cache.type != HONE_Q8_0) {
+        rope_turn(table, angles, 1, rows_from(cache, row, column), rows_of_floats(to));
+        return;
+    }
+    cache_read(cache, row, column, table->head_size, to);
+    rope_turn(table, angles, 1, rows_of_floats(to), rows_of_floats(to));
+}
+
+// The rows that a token sees, far and near together.
+static inline key_range seen_rows(const cached_job *job, int64_t token) {
+    const key_view *views = job->forward.views;
+    return (key_range){views[1].ranges[token].begin, views[0].ranges[token].end};
+}
+
+// A scan reads the cache once for each token, at the speed of memory.
+#define scan_lay_out ISA(scan_lay_out)
+void scan_lay_out(cached_job *job, const cpu_pool *pool, cpu_scratch *scratch);
+#define scan_run ISA(scan_run)
+void scan_run(cached_job *job, cpu_pool *pool);
