@@ -1,1 +1,1 @@
-
+llm_sources += files('fit.c', 'quantize.c')

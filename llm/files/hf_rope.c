@@ -35,14 +35,8 @@ static float *add_divisors(source *opened, const char *name, hone_error *error) 
     return tensor.data && LIST_PUSH(&opened->tensors, tensor, error) ? (float *)tensor.data : NULL;
 }
 
-typedef struct llama3_scaling {
-    double factor, low, high, original_context;
-} llama3_scaling;
-
-// Pairs that turn more than `high` times in the original context keep their speed, and those that turn
-// less than `low` times are slowed by the factor.
-static float llama3_divisor(llama3_scaling scaling, const metadata *keys, int pair) {
-    double speed = pow(metadata_number(keys, base_setting->gguf, 10000), -(double)pair / count_pairs(keys));
+float llama3_divisor(llama3_scaling scaling, double base, int pair, int pairs) {
+    double speed = pow(base, -(double)pair / pairs);
     double turns = scaling.original_context * speed / (2 * M_PI);
     double kept = turns >= scaling.high  ? 1
                   : turns <= scaling.low ? 0
@@ -55,8 +49,9 @@ static bool read_llama3(const cJSON *rope, source *opened, hone_error *error) {
                               json_number(rope, "high_freq_factor", 4),
                               json_number(rope, original_context_name, 8192)};
     float *divisors = add_divisors(opened, "rope_freqs.weight", error);
-    for (int pair = 0; divisors && pair < count_pairs(&opened->metadata); pair++)
-        divisors[pair] = llama3_divisor(scaling, &opened->metadata, pair);
+    double base = metadata_number(&opened->metadata, base_setting->gguf, 0);
+    for (int pair = 0, pairs = count_pairs(&opened->metadata); divisors && pair < pairs; pair++)
+        divisors[pair] = llama3_divisor(scaling, base, pair, pairs);
     return divisors;
 }
 

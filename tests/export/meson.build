@@ -1,1 +1,1 @@
-
+unit_tests += {'quantize': files('quantize.c')}

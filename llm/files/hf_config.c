@@ -4,7 +4,7 @@
 
 enum { MOST_LAYERS = 1024 };
 
-const config_setting config_settings[] = {{"num_hidden_layers", ".block_count", METADATA_U32},
+static const config_setting config_settings[] = {{"num_hidden_layers", ".block_count", METADATA_U32},
                                           {"max_position_embeddings", ".context_length", METADATA_U32},
                                           {"hidden_size", ".embedding_length", METADATA_U32},
                                           {"intermediate_size", ".feed_forward_length", METADATA_U32},
