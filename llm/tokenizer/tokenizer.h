@@ -31,7 +31,8 @@ const tokenizer_info *tokenizer_describe(const hone_tokenizer *tokenizer);
 // ---- Single tokens. An id outside the vocabulary is TOKEN_UNUSED, and its text is empty. ----
 
 token_kind tokenizer_kind(const hone_tokenizer *tokenizer, int32_t id);
-// The bytes that a token stands for, followed by a NUL; they may be part of a character. `length` may be NULL.
+// The bytes that a token stands for, followed by a NUL; they may be part of a character. `length` may be
+// NULL.
 const char *tokenizer_piece(const hone_tokenizer *tokenizer, int32_t id, size_t *length);
 // The token that stands for exactly this text, or NO_TOKEN.
 int32_t tokenizer_find(const hone_tokenizer *tokenizer, const char *text);
