@@ -181,7 +181,7 @@ static void remember(const merger *merge, cached_word *cached) {
     cached->length = merge->length;
     cached->count = merge->tokens.count;
     memcpy(cached->bytes, merge->word, merge->length);
-    for (size_t i = 0; i < merge->tokens.count; i++) {
+    for (size_t i = 0; i < MIN(cached->count, COUNT_OF(cached->ids)); i++) {
         cached->ids[i] = merge->tokens.items[i].id;
         cached->ends[i] = merge->tokens.items[i].end;
     }
