@@ -11,6 +11,7 @@
 // ---- Model files ----
 
 // ---- Looking inside ----
+COMMAND(tokenize, TOKENIZE, "-m", "-m MODEL (-p TEXT | -f FILE)", "show the token ids of a text")
 // COMMAND(inspect, INSPECT, "-m", "-m MODEL [-f DATA]", "show what is in a model, or what a data file will teach")
 
 // ---- Devices ----

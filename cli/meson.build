@@ -19,6 +19,7 @@ cli_deps = [llm_dep, cjson_dep, math_dep, dependency('libutf8proc')]
 # ---- Model files ----
 
 # ---- Looking inside ----
+cli_sources += files('prompt.c', 'tokenize.c')
 
 # ---- Devices ----
 

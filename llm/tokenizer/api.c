@@ -69,3 +69,7 @@ char *hone_detokenize(const hone_tokenizer *tokenizer, const int32_t *ids, size_
         *length = text.count;
     return text.items;
 }
+
+const char *hone_token_bytes(const hone_tokenizer *tokenizer, int32_t id, size_t *length) {
+    return tokenizer_piece(tokenizer, id, length);
+}

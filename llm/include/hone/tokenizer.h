@@ -21,5 +21,7 @@ HONE_API int32_t *hone_tokenize(const hone_tokenizer *tokenizer, const char *tex
 // `length` may be NULL.
 HONE_API char *hone_detokenize(const hone_tokenizer *tokenizer, const int32_t *ids, size_t count,
                                size_t *length, hone_error *error);
+// The bytes that one token stands for, and a NUL; they may be part of a character. The tokenizer owns them.
+HONE_API const char *hone_token_bytes(const hone_tokenizer *tokenizer, int32_t id, size_t *length);
 
 #endif
