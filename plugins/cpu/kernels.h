@@ -17,6 +17,9 @@
 // `const cpu_op ISA(cpu_NAME)`.
 // clang-format off
 #define CPU_OPS(X)                                                                                           \
+    X(embed, HONE_EMBED_INPUTS, HONE_EMBED_ATTRIBUTES)                                                       \
+    X(linear, HONE_LINEAR_INPUTS, HONE_LINEAR_ATTRIBUTES)                                                    \
+    X(head_loss, HONE_HEAD_LOSS_INPUTS, HONE_HEAD_LOSS_ATTRIBUTES)                                           \
     X(norm, HONE_NORM_INPUTS, HONE_NORM_ATTRIBUTES)                                                          \
     X(rope, HONE_ROPE_INPUTS, HONE_ROPE_ATTRIBUTES)                                                          \
     X(attention, HONE_ATTENTION_INPUTS, HONE_ATTENTION_ATTRIBUTES)                                           \

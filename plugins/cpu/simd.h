@@ -11,10 +11,12 @@
 #include <immintrin.h>
 #define LANES 16
 #define NATIVE(name) _mm512_##name
+typedef __m512i native_integers;
 #elif defined(__AVX2__)
 #include <immintrin.h>
 #define LANES 8
 #define NATIVE(name) _mm256_##name
+typedef __m256i native_integers;
 #elif defined(__SSE2__)
 #include <emmintrin.h>
 #define LANES 4
@@ -155,6 +157,14 @@ INLINE vf32 vec_min(vf32 a, vf32 b) {
 #endif
 }
 
+INLINE vi32 vec_max_integers(vi32 a, vi32 b) {
+#if LANES >= 8
+    return (vi32)NATIVE(max_epi32)((native_integers)a, (native_integers)b);
+#else
+    return (vi32)vec_select(a > b, (vf32)a, (vf32)b);
+#endif
+}
+
 INLINE vf32 vec_abs(vf32 v) {
     return (vf32)((vu32)v & 0x7fffffff);
 }
@@ -175,6 +185,17 @@ INLINE vf32 vec_sqrt(vf32 v) {
 #define LANE_XOR_4(i) (((i) ^ 4) % LANES)
 #define LANE_XOR_8(i) (((i) ^ 8) % LANES)
 #define VEC_SWAP(v, distance) __builtin_shufflevector(v, v, EACH_LANE(LANE_XOR_##distance))
+
+// Lane i of the result is lane lanes[i] of v.
+INLINE vf32 vec_pick(vf32 v, vi32 lanes) {
+#if LANES == 16
+    return _mm512_permutexvar_ps((__m512i)lanes, v);
+#elif LANES == 8
+    return _mm256_permutevar8x32_ps(v, (__m256i)lanes);
+#else
+    return (vf32){v[lanes[0]], v[lanes[1]], v[lanes[2]], v[lanes[3]]};
+#endif
+}
 
 INLINE float vec_sum(vf32 v) {
     if (LANES > 8)
@@ -209,6 +230,31 @@ INLINE vi32 vec_round(vf32 v) {
 INLINE vf32 vec_from_integers(vi32 v) {
     return __builtin_convertvector(v, vf32);
 }
+
+// Each takes LANES bytes.
+#if LANES >= 8
+INLINE __m128i bytes_load(const void *from) {
+    return LANES == 16 ? _mm_loadu_si128(from) : _mm_loadl_epi64(from);
+}
+
+INLINE vf32 vec_from_bytes(const void *from) {
+    return vec_from_integers((vi32)NATIVE(cvtepu8_epi32)(bytes_load(from)));
+}
+
+INLINE vf32 vec_from_signed_bytes(const void *from) {
+    return vec_from_integers((vi32)NATIVE(cvtepi8_epi32)(bytes_load(from)));
+}
+#else
+INLINE vf32 vec_from_bytes(const void *from) {
+    const uint8_t *bytes = from;
+    return vec_from_integers((vi32){bytes[0], bytes[1], bytes[2], bytes[3]});
+}
+
+INLINE vf32 vec_from_signed_bytes(const void *from) {
+    const int8_t *bytes = from;
+    return vec_from_integers((vi32){bytes[0], bytes[1], bytes[2], bytes[3]});
+}
+#endif
 
 INLINE vu32 halves_widen(vu16 v) {
 #if LANES == 16

@@ -22,13 +22,18 @@ enum { TILE_COLUMNS = TILE_VECTORS * LANES };
 #define TILE_HAS_BF16 0
 #endif
 
-// Without VNNI, pairs of products saturate at 16 bits, so the unsigned bytes must keep to seven.
-#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
-#define TILE_UNSIGNED_BITS 8
-#elif defined(__AVX2__)
-#define TILE_UNSIGNED_BITS 7
+// In int8 both operands run from -LIMIT to LIMIT, and ZERO is added to the right one. A block's codes can
+// be multiplied as they are up to LARGEST_CODE. Without VNNI, a pair of products must fit in 16 bits.
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || !defined(__AVX2__)
+enum { TILE_BYTE_LIMIT = 127, TILE_BYTE_ZERO = 128, TILE_LARGEST_CODE = 255 };
 #else
-#define TILE_UNSIGNED_BITS 0
+enum { TILE_BYTE_LIMIT = 90, TILE_BYTE_ZERO = 90, TILE_LARGEST_CODE = 127 };
+#endif
+
+#if defined(__AVX2__)
+#define TILE_HAS_INT8 1
+#else
+#define TILE_HAS_INT8 0
 #endif
 
 // sums + left . right in each lane, for signed bytes on the left and unsigned ones on the right.
@@ -50,7 +55,18 @@ INLINE vf32 bytes_multiply_add(vf32 sums, vu32 left, vu32 right) {
 #endif
 }
 
-// The same for words of any arithmetic. In int8 the sums hold integers.
+// left . right for signed bytes on both sides. Only the right may hold -128.
+INLINE vf32 signed_bytes_multiply(vu32 left, vu32 right) {
+#if LANES == 8
+    return bytes_multiply_add((vf32){0}, (vu32)_mm256_sign_epi8((__m256i)left, (__m256i)right),
+                              (vu32)_mm256_abs_epi8((__m256i)right));
+#else
+    vi32 excess = (vi32)bytes_multiply_add((vf32){0}, left, (vu32){0} + 0x80808080);
+    return bytes_multiply_add((vf32)-excess, left, right ^ 0x80808080);
+#endif
+}
+
+// bytes_multiply_add for words of any arithmetic. In int8 the sums hold integers.
 INLINE vf32 words_multiply_add(hone_precision arithmetic, vf32 sums, vu32 left, vu32 right) {
     if (arithmetic == HONE_PRECISION_INT8)
         return bytes_multiply_add(sums, left, right);
@@ -63,7 +79,7 @@ INLINE vf32 words_multiply_add(hone_precision arithmetic, vf32 sums, vu32 left, 
 
 // The fastest arithmetic of this instruction set that is no coarser than `precision`.
 INLINE hone_precision tile_arithmetic(hone_precision precision) {
-    if (precision == HONE_PRECISION_INT8 && TILE_UNSIGNED_BITS)
+    if (precision == HONE_PRECISION_INT8 && TILE_HAS_INT8)
         return HONE_PRECISION_INT8;
     return precision != HONE_PRECISION_F32 && TILE_HAS_BF16 ? HONE_PRECISION_BF16 : HONE_PRECISION_F32;
 }
