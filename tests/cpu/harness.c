@@ -192,8 +192,7 @@ static expectation expect(const hone_launch *launch, test_formula *formula) {
 
 // ---- Comparing ----
 
-static void assert_values(const hone_tensor *tensor, const double *expected, double tolerance,
-                          const char *isa) {
+void assert_values(const hone_tensor *tensor, const double *expected, double tolerance, const char *isa) {
     double *values = tensor_values(tensor);
     double size = 0;
     double miss = 0;

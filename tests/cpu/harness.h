@@ -37,6 +37,9 @@ const char *plugin_isa(int index);
 // Runs the launch on a device of its own, with scratch that is full of NaNs.
 void call_run(test_call *call, const char *isa, int threads);
 
+// Fails unless the root mean square of the misses is within `tolerance` of that of the values.
+void assert_values(const hone_tensor *tensor, const double *expected, double tolerance, const char *isa);
+
 // Computes output 0 from the inputs' values, and changes those that the op mutates.
 typedef void test_formula(const hone_launch *launch, double *const input[], double *output);
 

@@ -2,5 +2,6 @@ if get_option('cpu').allowed()
   unit_tests += {
     'cpu-elementwise': files('harness.c', 'test_elementwise.c'),
     'cpu-attention': files('harness.c', 'test_attention.c'),
+    'cpu-matrix': files('harness.c', 'test_matrix.c'),
   }
 endif

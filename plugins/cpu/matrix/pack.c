@@ -39,7 +39,8 @@ void matrix_sum_columns(const matrix_work *work, cpu_rows source, bool magnitude
 
 // A few columns of a real model's activations are always far larger than the rest, and multiply the
 // weights' rounding errors. Moving the square root of each column's size over to the weight evens
-// that out. Sets left->smoothing, and returns its reciprocals.
+// that out. Scrambled signs keep the rotation from piling a row's mean onto one value.
+// Sets left->smoothing, and returns its reciprocals.
 static const float *smooth(matrix_work *work, cpu_rows source, matrix_left *left) {
     int64_t padded = (int64_t)round_up(source.columns, ROTATION);
     cpu_rows sizes = matrix_take_rows(work, 1, padded);
@@ -50,6 +51,8 @@ static const float *smooth(matrix_work *work, cpu_rows source, matrix_left *left
         vf32 size = i < source.columns ? rows_load(&sizes, 0, i, source.columns - i) : (vf32){0};
         // One row's NaN or infinity must not reach the others.
         vf32 root = vec_select(size < 1e38F, vec_sqrt(size + 1e-20F), vec_splat(1));
+        vu32 hash = ((vu32)vec_lane_numbers() + (uint32_t)i + 1) * 0x9e3779b1U;
+        root = (vf32)((vu32)root | ((hash ^ hash >> 15) * 0x85ebca6bU & 0x80000000));
         vec_store(left->smoothing + i, root);
         vec_store(inverses + i, 1 / root);
     }
