@@ -24,7 +24,8 @@ void chat_format_free(chat_format *format);
 const char *chat_format_source(const chat_format *format);
 // A hash of the templates and variables: all that decides the ids, besides the tokenizer.
 uint64_t chat_format_hash(const chat_format *format);
-// Whether the token ends an answer: tokenizer_is_end, or the control token that this template closes one with.
+// Whether the token ends an answer: tokenizer_is_end, or the control token that this template closes one
+// with.
 bool chat_is_end(const chat_format *format, int32_t id);
 
 typedef struct chat_conversation {
