@@ -1,2 +1,1 @@
 llm_sources += files('answer.c', 'builtin.c', 'format.c', 'numbers.c', 'render.c', 'sequences.c')
-llm_deps += dependency('libxxhash')
