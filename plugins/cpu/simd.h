@@ -231,30 +231,27 @@ INLINE vf32 vec_from_integers(vi32 v) {
     return __builtin_convertvector(v, vf32);
 }
 
-// Each takes LANES bytes.
+typedef uint32_t sixteen_bytes __attribute__((vector_size(16)));
+
+// Takes LANES bytes.
+INLINE vf32 vec_from_bytes(const uint8_t *bytes) {
 #if LANES >= 8
-INLINE __m128i bytes_load(const void *from) {
-    return LANES == 16 ? _mm_loadu_si128(from) : _mm_loadl_epi64(from);
-}
-
-INLINE vf32 vec_from_bytes(const void *from) {
-    return vec_from_integers((vi32)NATIVE(cvtepu8_epi32)(bytes_load(from)));
-}
-
-INLINE vf32 vec_from_signed_bytes(const void *from) {
-    return vec_from_integers((vi32)NATIVE(cvtepi8_epi32)(bytes_load(from)));
-}
+    const void *from = bytes;
+    return vec_from_integers(
+        (vi32)NATIVE(cvtepu8_epi32)(LANES == 16 ? _mm_loadu_si128(from) : _mm_loadl_epi64(from)));
 #else
-INLINE vf32 vec_from_bytes(const void *from) {
-    const uint8_t *bytes = from;
     return vec_from_integers((vi32){bytes[0], bytes[1], bytes[2], bytes[3]});
+#endif
 }
 
-INLINE vf32 vec_from_signed_bytes(const void *from) {
-    const int8_t *bytes = from;
-    return vec_from_integers((vi32){bytes[0], bytes[1], bytes[2], bytes[3]});
-}
+// Takes the first LANES of them.
+INLINE vf32 vec_from_signed_bytes(sixteen_bytes bytes) {
+#if LANES >= 8
+    return vec_from_integers((vi32)NATIVE(cvtepi8_epi32)((__m128i)bytes));
+#else
+    return vec_from_integers((vi32)(bytes[0] << (vu32){24, 16, 8, 0}) >> 24);
 #endif
+}
 
 INLINE vu32 halves_widen(vu16 v) {
 #if LANES == 16

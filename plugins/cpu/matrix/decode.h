@@ -41,23 +41,25 @@ INLINE vf32 vec_splat_half(block_address block, int offset) {
     return vec_from_f16((uint16_t)block_u16(block, offset) + (vu16){0});
 }
 
+// The multipliers of LANES groups, from word `first` on.
+INLINE vf32 multipliers_of(hone_type type, block_address block, bool of_minimum, int first) {
+    int words = hone_type_describe(type).block_elements / block_describe(type).group / 4;
+    uint32_t four[4] = {0};
+    UNROLLED for (int i = 0; i < LANES / 4; i++) if (first + i < words) four[i] =
+        of_minimum ? block_minimum_multipliers(type, block, first + i)
+                   : block_multipliers(type, block, first + i);
+    return vec_from_signed_bytes((sixteen_bytes){four[0], four[1], four[2], four[3]});
+}
+
 INLINE group_factors group_factors_of(hone_type type, block_address block) {
     block_format format = block_describe(type);
-    int groups = hone_type_describe(type).block_elements / format.group;
-    uint32_t multipliers[BLOCK_MOST_GROUPS / 4] = {0};
-    uint32_t minimum_multipliers[BLOCK_MOST_GROUPS / 4] = {0};
-    UNROLLED for (int word = 0; word < groups / 4; word++) {
-        multipliers[word] = block_multipliers(type, block, word);
-        minimum_multipliers[word] = block_minimum_multipliers(type, block, word);
-    }
     group_factors factors;
     UNROLLED for (int i = 0; i < BLOCK_MOST_GROUPS / LANES; i++) {
         factors.scales[i] =
-            vec_splat_half(block, format.scale_offset) * vec_from_signed_bytes(multipliers + i * LANES / 4);
-        factors.offsets[i] = format.minimum_offset < 0
-                                 ? factors.scales[i] * (float)-format.zero
-                                 : vec_splat_half(block, format.minimum_offset) *
-                                       vec_from_signed_bytes(minimum_multipliers + i * LANES / 4);
+            vec_splat_half(block, format.scale_offset) * multipliers_of(type, block, false, i * LANES / 4);
+        factors.offsets[i] = format.minimum_offset < 0 ? factors.scales[i] * (float)-format.zero
+                                                       : vec_splat_half(block, format.minimum_offset) *
+                                                             multipliers_of(type, block, true, i * LANES / 4);
     }
     return factors;
 }
