@@ -7,8 +7,8 @@
 // on the number of threads.
 #include "backward.h"
 
-// What a task should keep in a core's own cache.
-enum { STRIPE_BYTES = 1 << 20 };
+// The most that a task should expect to keep in cache.
+enum { STRIPE_BYTES = 4 << 20 };
 
 // One key head's operands and sums, for all tokens.
 typedef struct head_scratch {
@@ -111,29 +111,44 @@ static void pack_queries(const backward_job *job, const query_block *block, cons
     pack_transposed(shape, work->stage, work->gradients);
 }
 
-// Replaces the scores of LANES queries by p, and their dy . v by ds. In bf16 each row shrinks to its front
-// half.
+// Replaces the scores by p, and dy . v by ds. In bf16 each row shrinks to its front half.
 INLINE void differentiate(hone_precision arithmetic, float scale, float soft_cap, const query_block *block,
-                          key_span span, int64_t query, backward_work work) {
+                          key_span span, bool masked, backward_work work) {
     hone_type type = arithmetic == HONE_PRECISION_F32 ? HONE_F32 : HONE_BF16;
-    vf32 log_sums = vec_load(work.log_sums + query);
-    vf32 deltas = vec_load(work.deltas + query);
-    uint32_t *across = work.slopes_across + query;
-    for (int32_t key = 0; key < span.count; key += 2, across += 2 * BLOCK / word_values(arithmetic)) {
-        vf32 ds[2];
-        UNROLLED for (int i = 0; i < 2; i++) {
-            float *scores = work.scores + (key + i) * BLOCK;
-            float *slopes = work.slopes + (key + i) * BLOCK;
-            vf32 slope;
-            vf32 logits = logits_of(scale, soft_cap, vec_load(scores + query), &slope) - log_sums;
-            vf32 p = weights_of(
-                arithmetic, span.masked ? logits_mask(block, query, span.begin + key + i, logits) : logits);
-            ds[i] = (vec_load(slopes + query) - deltas) * slope * p;
-            elements_store(scores, type, query, LANES, p);
-            elements_store(slopes, type, query, LANES, ds[i]);
+    for (int64_t query = 0; query < block->count; query += LANES) {
+        vf32 log_sums = vec_load(work.log_sums + query);
+        vf32 deltas = vec_load(work.deltas + query);
+        for (int64_t key = 0; key < span.count; key += KEY_STEP) {
+            vf32 p[KEY_STEP];
+            vf32 ds[KEY_STEP];
+            UNROLLED for (int i = 0; i < KEY_STEP; i++) {
+                vf32 slope;
+                vf32 logits =
+                    logits_of(scale, soft_cap, vec_load(work.scores + (key + i) * BLOCK + query), &slope);
+                if (masked)
+                    logits = logits_mask(block, query, span.begin + (int32_t)key + i, logits);
+                p[i] = weights_of(arithmetic, logits - log_sums);
+                ds[i] = (vec_load(work.slopes + (key + i) * BLOCK + query) - deltas) * slope * p[i];
+            }
+            UNROLLED for (int i = 0; i < KEY_STEP; i++) {
+                elements_store(work.scores + (key + i) * BLOCK, type, query, LANES, p[i]);
+                elements_store(work.slopes + (key + i) * BLOCK, type, query, LANES, ds[i]);
+                if (i % 2)
+                    store_across(arithmetic,
+                                 work.slopes_across + (key + i - 1) * (BLOCK / word_values(arithmetic)) +
+                                     query,
+                                 BLOCK, ds[i - 1], ds[i]);
+            }
         }
-        store_across(arithmetic, across, BLOCK, ds[0], ds[1]);
     }
+}
+
+INLINE void differentiate_in(hone_precision arithmetic, const attention_shape *shape,
+                             const query_block *block, key_span span, const backward_work *work) {
+    if (span.masked || shape->soft_cap != 0)
+        differentiate(arithmetic, shape->scale, shape->soft_cap, block, span, true, *work);
+    else
+        differentiate(arithmetic, shape->scale, 0, block, span, false, *work);
 }
 
 static void add_span(const attention_shape *shape, const query_block *block, key_span span,
@@ -142,11 +157,10 @@ static void add_span(const attention_shape *shape, const query_block *block, key
     int64_t sums = span.begin * shape->pitch;
     multiply_scores(shape, block, span, head->keys + packed, work->queries, work->scores);
     multiply_scores(shape, block, span, head->values + packed, work->gradients, work->slopes);
-    for (int64_t query = 0; query < block->count; query += LANES)
-        if (TILE_HAS_BF16 && shape->arithmetic == HONE_PRECISION_BF16)
-            differentiate(HONE_PRECISION_BF16, shape->scale, shape->soft_cap, block, span, query, *work);
-        else
-            differentiate(HONE_PRECISION_F32, shape->scale, shape->soft_cap, block, span, query, *work);
+    if (TILE_HAS_BF16 && shape->arithmetic == HONE_PRECISION_BF16)
+        differentiate_in(HONE_PRECISION_BF16, shape, block, span, work);
+    else
+        differentiate_in(HONE_PRECISION_F32, shape, block, span, work);
     add_to_keys(shape, block, span, (uint32_t *)work->scores, work->gradients_across,
                 head->value_sums + sums);
     add_to_keys(shape, block, span, (uint32_t *)work->slopes, work->queries_across, head->key_sums + sums);

@@ -7,22 +7,20 @@ enum { TILE_COST = 6, STORE_TOKENS = 16 };
 
 // ---- Storing ----
 
-static void quantise_q8_0(const cpu_rows *from, int64_t row, uint8_t *block) {
-    for (int64_t first = 0; first < from->columns; first += BLOCK_RUN) {
-        vf32 values[BLOCK_RUN / LANES];
+static void quantise_q8_0(const cpu_rows *from, int64_t row, q8_block *block) {
+    for (int64_t first = 0; first < from->columns; first += Q8_VALUES, block++) {
+        vf32 values[Q8_VALUES / LANES];
         vf32 sizes = {0};
-        for (int i = 0; i < BLOCK_RUN / LANES; i++) {
+        for (int i = 0; i < Q8_VALUES / LANES; i++) {
             values[i] = rows_load(from, row, first + i * LANES, LANES);
             sizes = vec_max(sizes, vec_abs(values[i]));
         }
         float scale = vec_largest(sizes) / INT8_MAX;
-        uint16_t half = vec_to_f16(vec_splat(scale))[0];
-        memcpy(block, &half, sizeof half);
-        block += sizeof half;
-        for (int i = 0; i < BLOCK_RUN / LANES; i++) {
+        block->scale = vec_to_f16(vec_splat(scale))[0];
+        for (int i = 0; i < Q8_VALUES / LANES; i++) {
             vi32 codes = vec_round(values[i] * (scale == 0 ? 0 : 1 / scale));
             for (int lane = 0; lane < LANES; lane++)
-                *block++ = (uint8_t)codes[lane];
+                block->codes[i * LANES + lane] = (int8_t)codes[lane];
         }
     }
 }

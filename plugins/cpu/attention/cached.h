@@ -3,7 +3,6 @@
 #pragma once
 
 #include "forward.h"
-#include "plugins/common/dequantize.h"
 
 typedef struct cached_job {
     forward_job forward; // its views are the near keys and the far, and their ranges are rows of the cache
@@ -18,24 +17,33 @@ typedef struct cached_job {
     thread_scratch scan_work;
 } cached_job;
 
+// Q8_0, which is the one block format that is written here as well as read.
+enum { Q8_VALUES = 32 };
+
+typedef struct q8_block {
+    uint16_t scale;
+    int8_t codes[Q8_VALUES];
+} q8_block;
+
+INLINE vf32 q8_scale(const q8_block *block) {
+    return vec_from_f16(block->scale + (vu16){0});
+}
+
 // `count` elements of a cache's row, from `column` on.
 INLINE void cache_read(cpu_rows cache, int64_t row, int64_t column, int64_t count, float *to) {
     if (cache.type != HONE_Q8_0) {
         rows_read(cache, row, column, count, to);
         return;
     }
-    hone_type_info info = hone_type_describe(HONE_Q8_0);
-    block_address block = (block_address)rows_at(&cache, row) + column / BLOCK_RUN * info.block_bytes;
-    for (int64_t i = -(column % BLOCK_RUN); i < count; i += BLOCK_RUN, block += info.block_bytes) {
-        if (i >= 0 && i + BLOCK_RUN <= count) {
-            dequantize_blocks(HONE_Q8_0, block, to + i, BLOCK_RUN);
-            continue;
-        }
-        float values[BLOCK_RUN];
-        dequantize_blocks(HONE_Q8_0, block, values, BLOCK_RUN);
-        for (int64_t j = MAX(i, 0); j < MIN(i + BLOCK_RUN, count); j++)
-            to[j] = values[j - i];
+    const q8_block *blocks = rows_at(&cache, row);
+    size_t at = (size_t)column;
+    size_t end = at + (size_t)count;
+    for (; column % LANES == 0 && at + LANES <= end; at += LANES, to += LANES) {
+        const q8_block *block = blocks + at / Q8_VALUES;
+        vec_store(to, vec_from_signed_bytes(block->codes + at % Q8_VALUES) * q8_scale(block));
     }
+    for (; at < end; at++)
+        *to++ = (float)blocks[at / Q8_VALUES].codes[at % Q8_VALUES] * q8_scale(blocks + at / Q8_VALUES)[0];
 }
 
 // One head of a key, turned by those angles.

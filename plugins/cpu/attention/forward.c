@@ -32,31 +32,41 @@ void forward_lay_out(forward_job *job, const cpu_pool *pool, int64_t key_rows, c
     job->views[0].keys = job->views[1].keys = scratch_take(scratch, packed_bytes(job));
 }
 
-// Turns the scores of LANES queries into weights, in place.
-INLINE void weigh(hone_precision arithmetic, float scale, float soft_cap, const query_block *block,
-                  key_span span, int64_t query, float *scores, running_softmax *softmax) {
-    vf32 before = vec_load(softmax->largest + query);
-    vf32 largest[2] = {before, before};
-    for (int32_t key = 0; key < span.count; key += 2) {
-        UNROLLED for (int i = 0; i < 2; i++) {
-            float *place = scores + (key + i) * BLOCK + query;
+// Turns a span's scores into logits in place, where a factor alone would not do.
+static void make_logits(attention_shape shape, const query_block *block, key_span span, float *scores) {
+    for (int64_t query = 0; query < block->count; query += LANES)
+        for (int32_t key = 0; key < span.count; key++) {
+            float *place = scores + key * BLOCK + query;
             vf32 slope;
-            vf32 logits = logits_of(scale, soft_cap, vec_load(place), &slope);
-            if (span.masked)
-                logits = logits_mask(block, query, span.begin + key + i, logits);
-            vec_store(place, logits);
-            largest[i] = vec_max(largest[i], logits);
+            vf32 logits = logits_of(shape.scale, shape.soft_cap, vec_load(place), &slope);
+            vec_store(place, logits_mask(block, query, span.begin + key, logits));
+        }
+}
+
+// Turns the scores of LANES queries into weights, in place. A positive `factor` makes them logits.
+INLINE void weigh(hone_precision arithmetic, float factor, int32_t keys, int64_t query, float *scores,
+                  running_softmax *softmax) {
+    vf32 largest[2] = {vec_splat(-INFINITY), vec_splat(-INFINITY)};
+    for (int32_t key = 0; key < keys; key += KEY_STEP) {
+        UNROLLED for (int i = 0; i < KEY_STEP; i++) {
+            largest[i % 2] = vec_max(largest[i % 2], vec_load(scores + (key + i) * BLOCK + query));
         }
     }
-    vf32 after = vec_max(largest[0], largest[1]);
+    vf32 before = vec_load(softmax->largest + query);
+    vf32 after = vec_max(before, vec_max(largest[0], largest[1]) * factor);
     vf32 keep = weights_of(arithmetic, before - after);
     vf32 total = vec_load(softmax->total + query) * keep;
-    uint32_t *weights = (uint32_t *)scores + query;
-    for (int32_t key = 0; key < span.count; key += 2, weights += 2 * BLOCK / word_values(arithmetic)) {
-        vf32 first = weights_of(arithmetic, vec_load(scores + key * BLOCK + query) - after);
-        vf32 second = weights_of(arithmetic, vec_load(scores + (key + 1) * BLOCK + query) - after);
-        total += first + second;
-        store_across(arithmetic, weights, BLOCK, first, second);
+    uint32_t *packed = (uint32_t *)scores + query;
+    for (int32_t key = 0; key < keys; key += KEY_STEP) {
+        vf32 weights[KEY_STEP];
+        UNROLLED for (int i = 0; i < KEY_STEP; i++) {
+            weights[i] =
+                weights_of(arithmetic, vec_load(scores + (key + i) * BLOCK + query) * factor - after);
+        }
+        UNROLLED for (int i = 0; i < KEY_STEP; i += 2, packed += 2 * BLOCK / word_values(arithmetic)) {
+            total += weights[i] + weights[i + 1];
+            store_across(arithmetic, packed, BLOCK, weights[i], weights[i + 1]);
+        }
     }
     vec_store(softmax->largest + query, after);
     vec_store(softmax->total + query, total);
@@ -65,11 +75,16 @@ INLINE void weigh(hone_precision arithmetic, float scale, float soft_cap, const 
 
 static void weigh_span(const attention_shape *shape, const query_block *block, key_span span, float *scores,
                        running_softmax *softmax) {
+    float factor = shape->scale * LOG2_E;
+    if (span.masked || shape->soft_cap != 0 || factor <= 0) {
+        make_logits(*shape, block, span, scores);
+        factor = 1;
+    }
     for (int64_t query = 0; query < block->count; query += LANES)
         if (TILE_HAS_BF16 && shape->arithmetic == HONE_PRECISION_BF16)
-            weigh(HONE_PRECISION_BF16, shape->scale, shape->soft_cap, block, span, query, scores, softmax);
+            weigh(HONE_PRECISION_BF16, factor, span.count, query, scores, softmax);
         else
-            weigh(HONE_PRECISION_F32, shape->scale, shape->soft_cap, block, span, query, scores, softmax);
+            weigh(HONE_PRECISION_F32, factor, span.count, query, scores, softmax);
 }
 
 static void pack_queries(const forward_job *job, const query_block *block, const int32_t *turns,

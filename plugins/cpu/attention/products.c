@@ -11,36 +11,34 @@ typedef struct product {
     const float *keep; // optional: a factor for each column's earlier sums
 } product;
 
-INLINE void multiply_tile(hone_precision arithmetic, int rows, int vectors, const product *p, int64_t row,
+// Tiles are KEY_STEP rows tall. That fills the multipliers, and divides every size here.
+INLINE void multiply_tile(hone_precision arithmetic, int vectors, const product *p, int64_t row,
                           int64_t column) {
     vf32 sums[TILE_ROWS][TILE_VECTORS];
     float *place = p->sums + row * p->sums_row + column;
-    UNROLLED for (int i = 0; i < rows * vectors; i++) sums[i / vectors][i % vectors] = (vf32){0};
-    if (p->add) {
-        UNROLLED for (int i = 0; i < rows * vectors; i++) sums[i / vectors][i % vectors] =
-            vec_load(place + i / vectors * p->sums_row + i % vectors * LANES);
-    }
-    if (p->keep) {
-        UNROLLED for (int i = 0; i < rows * vectors; i++) sums[i / vectors][i % vectors] *=
-            vec_load(p->keep + column + i % vectors * LANES);
+    UNROLLED for (int i = 0; i < KEY_STEP; i++) {
+        UNROLLED for (int j = 0; j < vectors; j++) {
+            sums[i][j] = p->add ? vec_load(place + i * p->sums_row + j * LANES) : (vf32){0};
+            if (p->keep)
+                sums[i][j] *= vec_load(p->keep + column + j * LANES);
+        }
     }
     tile_operands operands = p->operands;
     operands.left = (const uint32_t *)operands.left + row * operands.left_row;
     operands.right = (const uint32_t *)operands.right + column;
-    tile_multiply(arithmetic, rows, vectors, operands, sums);
-    UNROLLED for (int i = 0; i < rows * vectors; i++)
-        vec_store(place + i / vectors * p->sums_row + i % vectors * LANES, sums[i / vectors][i % vectors]);
+    tile_multiply(arithmetic, KEY_STEP, vectors, operands, sums);
+    UNROLLED for (int i = 0; i < KEY_STEP; i++) {
+        UNROLLED for (int j = 0; j < vectors; j++) {
+            vec_store(place + i * p->sums_row + j * LANES, sums[i][j]);
+        }
+    }
 }
 
 // Computes strips of that many vectors from `column` on, and returns where the last one ends.
 INLINE int64_t multiply_strips(hone_precision arithmetic, int vectors, const product *p, int64_t column) {
-    for (; column + (vectors - 1) * LANES < p->columns; column += vectors * LANES) {
-        int64_t tall_rows = p->rows / (2 * TILE_ROWS) * (2 * TILE_ROWS);
-        for (int64_t row = 0; row < tall_rows; row += TILE_ROWS)
-            multiply_tile(arithmetic, TILE_ROWS, vectors, p, row, column);
-        for (int64_t row = tall_rows; row < p->rows; row += KEY_STEP)
-            multiply_tile(arithmetic, KEY_STEP, vectors, p, row, column);
-    }
+    for (; column + (vectors - 1) * LANES < p->columns; column += vectors * LANES)
+        for (int64_t row = 0; row < p->rows; row += KEY_STEP)
+            multiply_tile(arithmetic, vectors, p, row, column);
     return column;
 }
 

@@ -4,13 +4,16 @@
 
 enum { MOST_PARTS = 64 }; // in a launch, unless it has more tokens
 
-// A head's part is `pitch` sums in units of 2^largest, then a vector of totals and one of that largest.
-enum { TOTALS = 0, LARGEST = LANES, PART_EXTRA = 2 * LANES };
+// A head's part is `pitch` sums and a vector of totals, both in units of 2^unit, and then that unit.
+enum { TOTALS = 0, UNIT = LANES, PART_EXTRA = 2 * LANES };
+
+// How far a logit may rise above the unit before the part is scaled to a new one.
+enum { HEADROOM = 16 };
 
 typedef struct scan_work {
     float *queries; // [head][element], turned
     float *heads;   // [key][element]: LANES keys of one head, and then their values
-    float *weights; // [member of the group][key]
+    float *weights; // [head][key]
 } scan_work;
 
 static int64_t head_count(const attention_shape *shape) {
@@ -26,7 +29,7 @@ static scan_work work_in(const attention_shape *shape, cpu_scratch *scratch) {
     scan_work work;
     work.queries = scratch_take(scratch, (size_t)(head_count(shape) * shape->pitch) * sizeof(float));
     work.heads = scratch_take(scratch, (size_t)(LANES * shape->pitch) * sizeof(float));
-    work.weights = scratch_take(scratch, (size_t)(LANES * shape->group) * sizeof(float));
+    work.weights = scratch_take(scratch, (size_t)(LANES * head_count(shape)) * sizeof(float));
     return work;
 }
 
@@ -49,26 +52,32 @@ INLINE vf32 sum_each(vf32 vectors[LANES]) {
     return vectors[0];
 }
 
-// One query's weights for `count` keys. Brings its part's totals and sums up to date with their largest.
-INLINE vf32 weigh_keys(const attention_shape *shape, const float *query, const float *keys, int32_t count,
-                       float *part) {
+// One query's products with LANES keys.
+INLINE vf32 score_keys(const attention_shape *shape, const float *query, const float *keys) {
     vf32 products[LANES] = {0};
     for (int64_t i = 0; i < shape->head_size; i += LANES) {
-        UNROLLED for (int key = 0; key < LANES; key++) products[key] =
-            vec_fma(vec_load(query + i), vec_load(keys + key * shape->pitch + i), products[key]);
+        UNROLLED for (int key = 0; key < LANES; key++) {
+            products[key] =
+                vec_fma(vec_load(query + i), vec_load(keys + key * shape->pitch + i), products[key]);
+        }
     }
+    return sum_each(products);
+}
+
+// Turns `count` scores into weights, in the units of their part, and adds them to its totals.
+INLINE vf32 weigh_scores(const attention_shape *shape, vf32 scores, int32_t count, float *part) {
     vf32 slope;
-    vf32 logits = logits_of(shape->scale, shape->soft_cap, sum_each(products), &slope);
+    vf32 logits = logits_of(shape->scale, shape->soft_cap, scores, &slope);
     logits = vec_select(vec_lane_numbers() < count, logits, vec_splat(-INFINITY));
     float *extra = part + shape->pitch;
     float largest = vec_largest(logits);
-    if (largest > extra[LARGEST]) {
-        vf32 keep = vec_exp2(vec_splat(extra[LARGEST] - largest));
-        for (int64_t i = 0; i < shape->pitch + LARGEST; i += LANES)
+    if (largest > extra[UNIT] + HEADROOM) {
+        vf32 keep = vec_exp2(vec_splat(extra[UNIT] - largest));
+        for (int64_t i = 0; i < shape->pitch + UNIT; i += LANES)
             vec_store(part + i, vec_load(part + i) * keep);
-        extra[LARGEST] = largest;
+        extra[UNIT] = largest;
     }
-    vf32 weights = vec_exp2(logits - extra[LARGEST]);
+    vf32 weights = vec_exp2(logits - extra[UNIT]);
     vec_store(extra + TOTALS, vec_load(extra + TOTALS) + weights);
     return weights;
 }
@@ -84,64 +93,78 @@ INLINE void add_values(const attention_shape *shape, const float *weights, const
     }
 }
 
-// Asks for the piece that lies as far into the next LANES rows as this head and key do into their work.
-INLINE void prefetch_ahead(cpu_rows cache, int64_t first_row, int64_t piece, int64_t piece_bytes) {
-    uintptr_t next = (uintptr_t)cache.data + (size_t)(first_row + LANES) * cache.stride;
-    for (int64_t byte = 0; byte < piece_bytes; byte += CACHE_LINE)
-        __builtin_prefetch((const void *)(next + (uintptr_t)(piece * piece_bytes + byte)), 0, 2); // NOLINT
+// Asks for as much of the next LANES rows as one head of one key is of these.
+INLINE void prefetch_piece(cpu_rows cache, int64_t head_size, int64_t first_row, int64_t piece) {
+    int64_t bytes = cache.type == HONE_Q8_0 ? head_size / Q8_VALUES * (int64_t)sizeof(q8_block)
+                                            : head_size * (cache.type == HONE_F32 ? 4 : 2);
+    uintptr_t next =
+        (uintptr_t)cache.data + (size_t)(first_row + LANES) * cache.stride + (size_t)(piece * bytes);
+    for (int64_t byte = 0; byte < bytes; byte += CACHE_LINE)
+        __builtin_prefetch((const char *)next + byte, 0,
+                           2); // NOLINT(performance-no-int-to-ptr): may be past the end
 }
 
-// Adds rows of one view to a task's parts.
-INLINE void scan_rows(const cached_job *job, attention_shape shape, cpu_rows keys, cpu_rows values,
-                      key_range rows, int64_t divisor, int64_t task, scan_work work) {
-    rope_table table = job->forward.table;
-    table.head_size = shape.head_size;
-    int64_t base = job->places[task / job->splits * HONE_PLACE_COLUMNS + HONE_PLACE_BASE];
-    int64_t key_bytes = (int64_t)keys.stride / shape.kv_heads;
-    int64_t value_bytes = (int64_t)values.stride / shape.kv_heads;
-    for (int32_t first = rows.begin; first < rows.end; first += LANES) {
-        int32_t count = MIN(LANES, rows.end - first);
+// One task's work on one view.
+typedef struct scan {
+    attention_shape shape;
+    rope_table table;
+    cpu_rows keys, values;
+    key_range rows;
+    int32_t base, divisor;
+    scan_work work;
+    float *parts;
+} scan;
+
+INLINE void scan_rows(scan s) {
+    const attention_shape *shape = &s.shape;
+    int64_t part_floats = shape->pitch + PART_EXTRA;
+    for (int32_t first = s.rows.begin; first < s.rows.end; first += LANES) {
+        int32_t count = MIN(LANES, s.rows.end - first);
         const float *angles[LANES];
-        for (int key = 0; key < count; key++)
-            angles[key] = rope_angles(&table, (first + key - base) / divisor);
-        for (int64_t kv_head = 0; kv_head < shape.kv_heads; kv_head++) {
+        for (int32_t key = 0, position = first - s.base; key < count; key++, position++)
+            angles[key] = rope_angles(&s.table, s.divisor == 1 ? position : position / s.divisor);
+        for (int64_t kv_head = 0, head = 0; kv_head < shape->kv_heads; kv_head++) {
             for (int key = 0; key < count; key++) {
-                prefetch_ahead(keys, first, kv_head * LANES + key, key_bytes);
-                cache_read_key(keys, first + key, kv_head, &table, angles[key],
-                               work.heads + key * shape.pitch);
+                prefetch_piece(s.keys, shape->head_size, first, kv_head * LANES + key);
+                cache_read_key(s.keys, first + key, kv_head, &s.table, angles[key],
+                               s.work.heads + key * shape->pitch);
             }
-            for (int64_t member = 0, head = kv_head * shape.group; member < shape.group; member++, head++)
-                vec_store(work.weights + member * LANES,
-                          weigh_keys(&shape, work.queries + head * shape.pitch, work.heads, count,
-                                     part_of(job, task, head)));
+            for (; head < (kv_head + 1) * shape->group; head++)
+                vec_store(s.work.weights + head * LANES,
+                          score_keys(shape, s.work.queries + head * shape->pitch, s.work.heads));
+        }
+        for (int64_t head = 0; head < head_count(shape); head++) {
+            float *weights = s.work.weights + head * LANES;
+            vec_store(weights, weigh_scores(shape, vec_load(weights), count, s.parts + head * part_floats));
+        }
+        for (int64_t kv_head = 0, head = 0; kv_head < shape->kv_heads; kv_head++) {
             for (int key = 0; key < count; key++) {
-                prefetch_ahead(values, first, kv_head * LANES + key, value_bytes);
-                cache_read(values, first + key, kv_head * shape.head_size, shape.head_size,
-                           work.heads + key * shape.pitch);
+                prefetch_piece(s.values, shape->head_size, first, kv_head * LANES + key);
+                cache_read(s.values, first + key, kv_head * shape->head_size, shape->head_size,
+                           s.work.heads + key * shape->pitch);
             }
-            for (int64_t member = 0, head = kv_head * shape.group; member < shape.group; member++, head++)
-                add_values(&shape, work.weights + member * LANES, work.heads, part_of(job, task, head));
+            for (; head < (kv_head + 1) * shape->group; head++)
+                add_values(shape, s.work.weights + head * LANES, s.work.heads, s.parts + head * part_floats);
         }
     }
 }
 
-// The commonest head sizes and cache type are compiled as constants.
-static void scan_view(const cached_job *job, key_range rows, int64_t divisor, int64_t task, scan_work work) {
-    attention_shape shape = job->forward.shape;
-    cpu_rows keys = job->key_cache;
-    cpu_rows values = job->value_cache;
-    bool common = keys.type == HONE_F16 && values.type == HONE_F16;
-    if (common && shape.head_size == 64) {
-        keys.type = values.type = HONE_F16;
-        shape.head_size = shape.pitch = 64;
-        scan_rows(job, shape, keys, values, rows, divisor, task, work);
-    } else if (common && shape.head_size == 128) {
-        keys.type = values.type = HONE_F16;
-        shape.head_size = shape.pitch = 128;
-        scan_rows(job, shape, keys, values, rows, divisor, task, work);
-    } else {
-        scan_rows(job, shape, keys, values, rows, divisor, task, work);
-    }
+// Scans, with these as constants, if they are what the launch has.
+INLINE bool scan_if(scan s, hone_type type, int64_t head_size) {
+    if (s.keys.type != type || s.values.type != type || s.shape.head_size != head_size ||
+        s.table.pairs != head_size / 2)
+        return false;
+    s.keys.type = s.values.type = type;
+    s.shape.head_size = s.shape.pitch = s.table.head_size = head_size;
+    s.table.pairs = head_size / 2;
+    scan_rows(s);
+    return true;
+}
+
+static void scan_view(scan s) {
+    if (!scan_if(s, HONE_F16, 64) && !scan_if(s, HONE_F16, 128) && !scan_if(s, HONE_Q8_0, 64) &&
+        !scan_if(s, HONE_Q8_0, 128))
+        scan_rows(s);
 }
 
 static void part_task(const void *shared, int64_t task, int thread) {
@@ -154,7 +177,7 @@ static void part_task(const void *shared, int64_t task, int thread) {
     for (int64_t head = 0; head < head_count(shape); head++) {
         float *part = part_of(job, task, head);
         memset(part, 0, (size_t)(shape->pitch + PART_EXTRA) * sizeof *part);
-        part[shape->pitch + LARGEST] = NO_LOGIT;
+        part[shape->pitch + UNIT] = NO_LOGIT;
     }
     int64_t token = task / job->splits;
     key_range seen = seen_rows(job, token);
@@ -170,7 +193,9 @@ static void part_task(const void *shared, int64_t task, int thread) {
         for (int64_t head = 0; head < head_count(shape); head++)
             rope_turn(&forward->table, angles, 1, rows_from(forward->q, token, head * shape->head_size),
                       rows_of_floats(work.queries + head * shape->pitch));
-        scan_view(job, rows, job->divisors[range], task, work);
+        scan_view((scan){*shape, forward->table, job->key_cache, job->value_cache, rows,
+                         job->places[token * HONE_PLACE_COLUMNS + HONE_PLACE_BASE],
+                         (int32_t)job->divisors[range], work, part_of(job, task, 0)});
     }
 }
 
@@ -183,11 +208,11 @@ static void join_task(const void *shared, int64_t token, int thread) {
         float *joined = part_of(job, first, head);
         float largest = NO_LOGIT;
         for (int64_t task = first; task < first + job->splits; task++)
-            largest = MAX(largest, part_of(job, task, head)[shape->pitch + LARGEST]);
+            largest = MAX(largest, part_of(job, task, head)[shape->pitch + UNIT]);
         for (int64_t task = first; task < first + job->splits; task++) {
             const float *part = part_of(job, task, head);
-            vf32 share = vec_exp2(vec_splat(part[shape->pitch + LARGEST] - largest));
-            for (int64_t i = 0; i < shape->pitch + LARGEST; i += LANES)
+            vf32 share = vec_exp2(vec_splat(part[shape->pitch + UNIT] - largest));
+            for (int64_t i = 0; i < shape->pitch + UNIT; i += LANES)
                 vec_store(joined + i, vec_fma(vec_load(part + i), share,
                                               task > first ? vec_load(joined + i) : (vf32){0}));
         }
