@@ -22,8 +22,8 @@
 typedef enum hone_op_flags {
     // Running it again costs less than keeping its outputs until the backward pass.
     HONE_OP_CHEAP = 1,
-    // Gradients start here. Its backward is given no output gradient, writes the outputs too, and
-    // runs in place of the forward.
+    // Gradients start here. Its backward runs in place of the forward: it is given every input and
+    // no output gradient, and writes the outputs too.
     HONE_OP_LOSS = 2,
 } hone_op_flags;
 
@@ -104,6 +104,8 @@ typedef struct hone_kernel {
 
 // ---- Devices ----
 
+typedef struct hone_host hone_host;
+
 // In rising order of preference. The first two are used only when named.
 typedef enum hone_device_kind {
     HONE_DEVICE_SOFTWARE,   // an emulator, or a plugin with only a few ops
@@ -139,8 +141,9 @@ typedef struct hone_driver {
 
     // Fails, saying why, for an index past the last device or when the vendor's runtime is missing.
     bool (*describe)(int index, hone_device_info *info, hone_error *error);
-    // `info` arrives as describe left it, and may be refined by the options.
-    void *(*open)(int index, const hone_device_option *options, hone_device_info *info, hone_error *error);
+    // `info` arrives as describe left it, and may be refined by the options. `host` outlives the device.
+    void *(*open)(const hone_host *host, int index, const hone_device_option *options, hone_device_info *info,
+                  hone_error *error);
     void (*close)(void *device);
 
     // Memory of the device's own. A device that computes in host memory leaves these NULL.
@@ -150,7 +153,8 @@ typedef struct hone_driver {
     bool (*upload)(void *device, hone_address to, const void *data, size_t bytes, hone_error *error);
     bool (*download)(void *device, void *data, hone_address from, size_t bytes, hone_error *error);
     bool (*clear)(void *device, hone_address to, size_t bytes, hone_error *error);
-    // Optional: makes read-only host memory usable in place. On false the host uploads a copy.
+    // Optional: makes read-only host memory usable in place, as a buffer that the host will release.
+    // On false the host uploads a copy.
     bool (*import)(void *device, const void *data, size_t bytes, hone_address *address);
 
     // Events. `signal` queues one and returns its number; `wait` blocks until all that was queued
@@ -170,8 +174,7 @@ typedef struct hone_driver {
 
 // ---- Loading ----
 
-// The host's services, valid during hone_plugin_entry.
-typedef struct hone_host hone_host;
+// The host's services. A plugin may register only during hone_plugin_entry.
 struct hone_host {
     size_t size;
     // A plugin has one driver, and its kernels run on that driver's devices.
@@ -179,8 +182,8 @@ struct hone_host {
     bool (*add_op)(const hone_host *host, const hone_op *op, hone_error *error);
     // Of several kernels for one op, the first that takes a launch gets it.
     bool (*add_kernel)(const hone_host *host, const hone_kernel *kernel, hone_error *error);
-    // One line for the user. Keep this pointer to call it from inside any driver or kernel function.
-    void (*log)(const char *line);
+    // One line for the user, from the thread that the host called the plugin on.
+    void (*log)(const hone_host *host, const char *line);
 };
 
 // The one symbol that a plugin exports. It is called once for each runtime that loads the plugin,

@@ -1,0 +1,26 @@
+// A finished schedule, and what running it needs.
+#pragma once
+
+#include "schedule.h"
+
+// Steps that go to one device together. A stretch of kernels may be captured; any other step is alone.
+typedef struct stretch {
+    size_t first;
+    size_t end;
+    void *capture;
+} stretch;
+
+struct hone_plan {
+    schedule schedule;
+    hone_launch *launches; // by step
+    LIST(stretch) stretches;
+    hone_array **exposed; // by value
+    size_t value_count;
+    hone_plan_cost costs[MAX_DEVICES];
+    bool bound; // its buffers have addresses, as of `arena_moves`
+    uint64_t arena_moves;
+    bool warm; // it has run, so libraries have made their first-use allocations
+    bool capture_failed;
+};
+
+void plan_release_captures(hone_plan *plan);
