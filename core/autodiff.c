@@ -146,15 +146,20 @@ static bool add_first_buffers(sweep *self, hone_array *const exposed[]) {
     return true;
 }
 
-// A forward step on the node's operands as they are now. One that was dropped lends its shape.
+// For a value that was dropped, this is good only for its shape.
+static int buffer_of(const sweep *self, hone_value number) {
+    const value_state *state = &self->values[number];
+    return state->current ? state->current : state->first;
+}
+
+// A forward step on the node's operands as they are now.
 static step step_for(const sweep *self, const node *at) {
     step made = {
         .node = at, .trains = needs_backward(self, at), .device = &self->graph->runtime->devices[at->device]};
-    for (int slot = SLOT_INPUT; slot < SLOT_OUTPUT_GRADIENT; slot++) {
-        const value_state *operand =
-            &self->values[slot < SLOT_OUTPUT ? at->input[slot] : at->output[slot - SLOT_OUTPUT]];
-        made.operand[slot] = operand->current ? operand->current : operand->first;
-    }
+    for (int i = 0; i < HONE_MAX_INPUTS; i++)
+        made.operand[SLOT_INPUT + i] = buffer_of(self, at->input[i]);
+    for (int i = 0; i < HONE_MAX_OUTPUTS; i++)
+        made.operand[SLOT_OUTPUT + i] = buffer_of(self, at->output[i]);
     made.reads = bits(HONE_SLOT(HONE_MAX_INPUTS) - 1, SLOT_INPUT);
     made.writes = bits(HONE_SLOT(HONE_MAX_OUTPUTS) - 1, SLOT_OUTPUT) | bits(at->op->mutated, SLOT_INPUT);
     return made;

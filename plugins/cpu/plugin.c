@@ -62,8 +62,9 @@ static void close_device(void *device) {
     free(cpu);
 }
 
-static void *open_device(int index, const hone_device_option *options, hone_device_info *info,
-                         hone_error *error) {
+static void *open_device(const hone_host *host, int index, const hone_device_option *options,
+                         hone_device_info *info, hone_error *error) {
+    (void)host;
     (void)index;
     int threads = 0;
     cpu_device *cpu = allocate(1, sizeof *cpu, error);
