@@ -33,3 +33,9 @@ hone_adapter *adapter_new(const hone_model *model, double alpha, const char *cha
 adapter_pair *adapter_add(hone_adapter *adapter, const model_weight *matrix, int rank, hone_error *error);
 // NULL where it leaves that matrix alone.
 const adapter_pair *adapter_find(const hone_adapter *adapter, model_part part, int layer);
+
+enum { ADAPTER_MAX_RANK = 4096 };
+
+double adapter_scale(double alpha, int rank);
+// Transposes a factor in place.
+bool adapter_transpose(float *values, int64_t rows, int64_t columns, hone_error *error);

@@ -28,6 +28,8 @@ typedef struct architecture {
 // The error lists the known names.
 const architecture *architecture_find(const char *name, hone_error *error);
 
+enum { MODEL_MAX_LAYERS = 1024 };
+
 typedef struct model_sizes {
     int width;
     int feed_forward;

@@ -9,6 +9,7 @@ typedef struct model_preset {
     model_sizes sizes;
     int context;
     double rope_base;
+    int window; // of the layers that its architecture gives one; 0 for the usual
 } model_preset;
 
 // The error lists the known names.
