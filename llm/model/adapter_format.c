@@ -19,7 +19,8 @@ tensor_name adapter_module_name(const hone_model *model, const adapter_format *f
     tensor_name name = {""};
     memcpy(name.text, matrix, strlen(matrix) - strlen(".weight"));
     hone_error unused; // the model was opened, so its family is known
-    return format->order == ORDER_HF ? family_hf_name(family_of(&model->source->metadata, &unused), name.text) : name;
+    return format->order == ORDER_HF ? family_hf_name(family_of(&model->source->metadata, &unused), name.text)
+                                     : name;
 }
 
 static tensor_name file_name(const hone_model *model, const adapter_format *format, const char *matrix,
@@ -46,7 +47,8 @@ static bool check_shape(const source_tensor *tensor, hone_shape wanted, hone_err
            HONE_FAIL(error, HONE_INVALID,
                      "%s is %" PRId64 " x %" PRId64 ", where this model needs %" PRId64 " x %" PRId64
                      "; give the model that the adapter was trained on",
-                     tensor->name.text, tensor->shape.rows, tensor->shape.columns, wanted.rows, wanted.columns);
+                     tensor->name.text, tensor->shape.rows, tensor->shape.columns, wanted.rows,
+                     wanted.columns);
 }
 
 static bool read_factor(const source_tensor *tensor, bool transposed, float *values, hone_error *error) {
@@ -78,14 +80,16 @@ static bool read_pair(hone_adapter *adapter, const adapter_format *format, const
     if (!a && !b)
         return true;
     if (!a || !b)
-        return HONE_FAIL(error, HONE_INVALID, "%s lacks the other tensor of its pair", (a ? a : b)->name.text);
+        return HONE_FAIL(error, HONE_INVALID, "%s lacks the other tensor of its pair",
+                         (a ? a : b)->name.text);
     const source_tensor *base =
         format->base_suffix ? take_tensor(adapter, format, matrix, format->base_suffix, used) : NULL;
     int64_t rank = layouts[FACTOR_A].transposed ? a->shape.columns : a->shape.rows;
     if (rank < 1 || rank > ADAPTER_MAX_RANK)
         return HONE_FAIL(error, HONE_UNSUPPORTED, "%s must have a rank from 1 to %d", a->name.text,
                          ADAPTER_MAX_RANK);
-    adapter_pair wanted = {.rows = matrix->tensor.shape.rows, .columns = matrix->tensor.shape.columns, .rank = (int)rank};
+    adapter_pair wanted = {
+        .rows = matrix->tensor.shape.rows, .columns = matrix->tensor.shape.columns, .rank = (int)rank};
     bool fits = check_shape(a, factor_shape(&wanted, FACTOR_A, layouts[FACTOR_A].transposed), error) &&
                 check_shape(b, factor_shape(&wanted, FACTOR_B, layouts[FACTOR_B].transposed), error) &&
                 (!base || check_shape(base, matrix->tensor.shape, error));

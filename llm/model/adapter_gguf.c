@@ -26,21 +26,24 @@ static bool check_keys(const hone_model *model, const source *opened, double *al
                          model->info.name, model->info.architecture);
     const char *key = "adapter.lora.alpha";
     *alpha = metadata_number(keys, key, metadata_find(keys, key) ? NAN : 0);
-    return fabs(*alpha) < 1e9 || HONE_FAIL(error, HONE_INVALID, "%s: %s must be a number below 1e9", path, key);
+    return fabs(*alpha) < 1e9 ||
+           HONE_FAIL(error, HONE_INVALID, "%s: %s must be a number below 1e9", path, key);
 }
 
 hone_adapter *hone_adapter_open(const hone_model *model, const char *name, hone_error *error) {
     if (file_is_folder(name))
         return adapter_open_peft(model, name, error);
     if (file_has_suffix(name, ".safetensors")) {
-        hone_error_set(error, HONE_INVALID, "%s: name the folder that holds it and adapter_config.json", name);
+        hone_error_set(error, HONE_INVALID, "%s: name the folder that holds it and adapter_config.json",
+                       name);
         return NULL;
     }
     source *opened = gguf_open(name, error);
     double alpha = 0;
     hone_adapter *adapter = NULL;
     if (opened && check_keys(model, opened, &alpha, error))
-        adapter = adapter_new(model, alpha, metadata_string(&opened->metadata, "tokenizer.chat_template", NULL), error);
+        adapter = adapter_new(model, alpha,
+                              metadata_string(&opened->metadata, "tokenizer.chat_template", NULL), error);
     if (!adapter) {
         source_free(opened);
         return NULL;

@@ -50,7 +50,8 @@ static const char *unsupported_setting(const cJSON *config) {
 
 static bool read_alpha(const char *folder, const cJSON *config, double *alpha, hone_error *error) {
     if (!config)
-        return HONE_FAIL(error, HONE_INVALID, "%s has no " CONFIG_FILE ", so it is not a PEFT adapter", folder);
+        return HONE_FAIL(error, HONE_INVALID, "%s has no " CONFIG_FILE ", so it is not a PEFT adapter",
+                         folder);
     const char *setting = unsupported_setting(config);
     if (setting)
         return HONE_FAIL(error, HONE_UNSUPPORTED,
@@ -60,7 +61,8 @@ static bool read_alpha(const char *folder, const cJSON *config, double *alpha, h
     if (is_set(config, "use_rslora"))
         *alpha *= sqrt(json_number(config, "r", NAN));
     return (*alpha > 0 && *alpha < 1e9) ||
-           HONE_FAIL(error, HONE_INVALID, "%s/" CONFIG_FILE ": lora_alpha and r must be positive numbers", folder);
+           HONE_FAIL(error, HONE_INVALID, "%s/" CONFIG_FILE ": lora_alpha and r must be positive numbers",
+                     folder);
 }
 
 static bool read_template(const char *folder, char **chat_template, hone_error *error) {
@@ -109,7 +111,8 @@ static bool describe_pairs(const hone_adapter *adapter, cJSON *config) {
         double alpha = peft_alpha(adapter, pair->rank);
         ok = cJSON_AddItemToArray(targets, cJSON_CreateString(name.text)) &&
              (pair->rank == adapter->info.rank || cJSON_AddNumberToObject(ranks, name.text, pair->rank)) &&
-             (alpha == peft_alpha(adapter, adapter->info.rank) || cJSON_AddNumberToObject(alphas, name.text, alpha));
+             (alpha == peft_alpha(adapter, adapter->info.rank) ||
+              cJSON_AddNumberToObject(alphas, name.text, alpha));
     }
     return ok;
 }

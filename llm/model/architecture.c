@@ -118,7 +118,8 @@ bool architecture_weights(const architecture *kind, const model_sizes *sizes, bo
             int rows = extents[row->rows];
             weight_kind own = row->rows == ONE ? WEIGHT_NORM : WEIGHT_MATRIX;
             if (optional == (part == PART_OUTPUT && sizes->tied))
-                ok = LIST_PUSH(weights, describe_weight(part, layer, own, rows, extents[row->columns]), error);
+                ok =
+                    LIST_PUSH(weights, describe_weight(part, layer, own, rows, extents[row->columns]), error);
             bool takes_bias = own == WEIGHT_MATRIX && part >= PART_FIRST_OF_LAYER;
             if (ok && takes_bias && optional == !(row->biased_by & kind->features))
                 ok = LIST_PUSH(weights, describe_weight(part, layer, WEIGHT_BIAS, 1, rows), error);

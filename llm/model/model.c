@@ -103,7 +103,8 @@ hone_model *model_from_source(source *opened, const hone_listener *listener, hon
 hone_model *hone_model_open(const char *name, const hone_model_options *options, hone_error *error) {
     hone_model_options own;
     copy_sized(&own, sizeof own, options);
-    return model_from_source(tokenizer_open_source(name, own.overrides, own.listener, error), own.listener, error);
+    return model_from_source(tokenizer_open_source(name, own.overrides, own.listener, error), own.listener,
+                             error);
 }
 
 void hone_model_free(hone_model *model) {

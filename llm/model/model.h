@@ -8,7 +8,7 @@
 struct hone_model {
     source *source; // with its tokenizer's keys, and overrides applied
     model_settings settings;
-    weight_list weights; // every tensor of the source but RoPE's divisors, with its type and data
+    weight_list weights;      // every tensor of the source but RoPE's divisors, with its type and data
     model_weight tied_output; // the embedding under the output's name, where the model is tied
     hone_model_info info;
     hone_listener listener;

@@ -51,8 +51,16 @@ typedef struct network_group {
     hone_array *gradients;
 } network_group;
 
-// NULL past the last one.
+// Where one trained tensor lies in its group, in floats.
+typedef struct network_span {
+    size_t group;
+    size_t offset;
+    size_t count;
+} network_span;
+
+// Both give NULL past the last one. The order of spans does not depend on the devices.
 const network_group *network_group_at(const network *net, size_t index);
+const network_span *network_span_at(const network *net, size_t index);
 uint64_t network_trained_count(const network *net);
 // Gives the trained weights their first values, which takes their memory. Call it once a pass is known
 // to fit, unless a checkpoint fills the groups instead.

@@ -26,7 +26,8 @@ void rope_fill_table(const rope_settings *rope, int positions, float *table) {
     for (int pair = 0; pair < pairs; pair++) {
         float plain = 1 / powf((float)rope->base, (float)(2 * pair) / (float)rope->size);
         double share = stretched_share(rope, pair);
-        frequencies[pair] = (float)(plain * (1 - share + share / rope->stretch) / (divisors ? divisors[pair] : 1));
+        frequencies[pair] =
+            (float)(plain * (1 - share + share / rope->stretch) / (divisors ? divisors[pair] : 1));
     }
     for (int position = positions - 1; position >= 0; position--) {
         float *row = table + (size_t)position * (size_t)rope->size;

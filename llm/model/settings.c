@@ -106,7 +106,8 @@ static const float *read_divisors(reader *in, int which, int pairs) {
     for (int i = 0; sound && i < pairs; i++)
         sound = divisors[i] > 1e-9F && divisors[i] < INFINITY;
     if (!sound)
-        refuse(in, HONE_INVALID, divisor_names[which], "must hold one positive F32 for each pair that RoPE turns");
+        refuse(in, HONE_INVALID, divisor_names[which],
+               "must hold one positive F32 for each pair that RoPE turns");
     return divisors;
 }
 
@@ -172,7 +173,8 @@ static void read_layers(reader *in, model_settings *settings) {
     for (int i = 0; in->ok && i < settings->sizes.layers; i++) {
         bool local = window && (flags ? metadata_element(flags, (size_t)i) != 0 : !is_nth(i, global_every));
         rope_kind rope = local ? ROPE_LOCAL : ROPE_GLOBAL;
-        settings->layers[i] = (layer_settings){local ? window : 0, is_nth(i, unrotated_every) ? ROPE_NONE : rope};
+        settings->layers[i] =
+            (layer_settings){local ? window : 0, is_nth(i, unrotated_every) ? ROPE_NONE : rope};
     }
 }
 
