@@ -33,7 +33,7 @@ static void scale_blocks(hone_type type, uint8_t *data, size_t bytes, uint16_t h
 // The largest power of two, as a half, that keeps the values of random blocks below the intended size.
 static uint16_t block_scale_for(hone_type type) {
     enum { SAMPLES = 4096 };
-    uint8_t blocks[SAMPLES * 2];
+    uint8_t blocks[SAMPLES * sizeof(float)];
     float values[SAMPLES];
     size_t bytes = hone_row_bytes((hone_shape){type, 1, SAMPLES});
     fill_bytes(&(random_stream){0}, blocks, bytes, UINT64_MAX, 0);
