@@ -1,0 +1,112 @@
+"""Every architecture and weight type computes what transformers, PEFT and llama.cpp compute."""
+
+import copy
+
+import gguf
+import pytest
+import reference
+import torch
+import transformers
+from comparing import (
+    TOLERANCE,
+    adapt,
+    assert_adapter_step,
+    assert_logits,
+    assert_step,
+    distance,
+    hone_logits,
+    hone_step,
+    llama_logits,
+    make_rows,
+    torch_backward,
+    torch_logits,
+    write_gguf_adapter,
+)
+
+every_variant = pytest.mark.parametrize("variant", reference.VARIANTS)
+both_forms = pytest.mark.parametrize("form", ["folder", "gguf"])
+WEIGHT_TYPES = "F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS".split()
+
+
+@every_variant
+@both_forms
+def test_logits_match_transformers(hone, tiny, variant, form):
+    assert_logits(hone, torch_logits(tiny(variant).model), getattr(tiny(variant), form))
+
+
+# llama.cpp leaves out Mistral's sliding window.
+@pytest.mark.parametrize("variant", [name for name in reference.VARIANTS if name != "mistral"])
+def test_logits_match_llama_cpp(hone, tiny, llama, variant):
+    expected = llama_logits(llama, hone.folder, tiny(variant).gguf)
+    assert distance(hone_logits(hone, tiny(variant).gguf)[0, -1], expected) < TOLERANCE
+
+
+@every_variant
+@both_forms
+def test_packed_rows_give_the_adapter_gradients_of_each_row_alone(hone, tiny, variant, form):
+    """Each model takes the other form of adapter, so the rows of Q and K must change order."""
+    adapted = adapt(tiny(variant).model)
+    adapter = hone.folder / "adapter"
+    adapted.save_pretrained(adapter) if form == "gguf" else write_gguf_adapter(adapted, adapter)
+    assert_adapter_step(hone, adapted, getattr(tiny(variant), form), adapter)
+
+
+@every_variant
+@both_forms
+def test_gradients_of_every_weight_match_pytorch(hone, tiny, variant, form):
+    model = copy.deepcopy(tiny(variant).model)
+    loss = torch_backward(model)
+    gradients = {
+        reference.gguf_name(model.config, name): reference.gguf_rows(model.config, name, parameter.grad)
+        for name, parameter in model.named_parameters()
+    }
+    assert_step(hone, loss, reference.gguf_tensors(model), gradients, getattr(tiny(variant), form), "--full")
+
+
+@pytest.mark.parametrize("variant", ["llama3", "qwen2-yarn", "gemma2", "gemma3", "phi3-long", "smollm3"])
+def test_llama_cpp_runs_a_folder_that_was_trained_whole(hone, tiny, llama, variant):
+    _, trained = hone_step(hone, tiny(variant).folder, "--full", rate=0.05)
+    logits = hone_logits(hone, trained)[0, -1]
+    assert distance(logits, torch_logits(tiny(variant).model)[-1]) > 10 * TOLERANCE
+    assert distance(logits, llama_logits(llama, hone.folder, trained)) < TOLERANCE
+
+
+def with_weights_of(model, path):
+    """A copy of a transformers model with the weights of a GGUF file, as gguf-py decodes them."""
+    model = copy.deepcopy(model)
+    tensors = {tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors}
+    for name, parameter in model.named_parameters():
+        tensor = tensors[reference.gguf_name(model.config, name)]
+        order = reference.gguf_rows(model.config, name, torch.arange(len(parameter)))
+        parameter.data[order] = torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type))
+    return model, {tensor.tensor_type.name for tensor in tensors.values()}
+
+
+@pytest.mark.parametrize("weight_type", WEIGHT_TYPES)
+def test_every_weight_type_gives_the_logits_and_gradients_of_its_values(hone, tiny, llama, weight_type):
+    quantised = hone.folder / "quantised.gguf"
+    llama("quantize", "--pure", tiny("llama-wide").gguf, quantised, weight_type, 1)
+    model, types = with_weights_of(tiny("llama-wide").model, quantised)
+    assert types == {"F32", weight_type}
+    assert_logits(hone, torch_logits(model), quantised)
+    adapted = adapt(model)
+    assert_adapter_step(hone, adapted, quantised, write_gguf_adapter(adapted, hone.folder / "adapter.gguf"))
+
+
+def test_training_every_weight_starts_from_the_values_of_a_quantised_file(hone, tiny, llama):
+    quantised = hone.folder / "quantised.gguf"
+    llama("quantize", tiny("llama-wide").gguf, quantised, "Q4_K_M", 1)
+    model, _ = with_weights_of(tiny("llama-wide").model, quantised)
+    _, trained = hone_step(hone, quantised, "--full", rate=1e-9)
+    assert_logits(hone, torch_logits(model), trained)
+
+
+def test_the_real_model_matches_transformers_and_peft(hone, real_model):
+    model = transformers.AutoModelForCausalLM.from_pretrained(real_model, dtype=torch.float32)
+    text = "The capital of France is Paris, and the river that runs through it is called the Seine."
+    ids = transformers.AutoTokenizer.from_pretrained(real_model)(text).input_ids
+    assert_logits(hone, torch_logits(model, ids), real_model, ids=ids)
+    adapted = adapt(model, lora_alpha=1)
+    adapted.save_pretrained(hone.folder / "adapter")
+    rows = [{"input_ids": ids, "labels": ids}, *make_rows([9], model.config.vocab_size)]
+    assert_adapter_step(hone, adapted, real_model, hone.folder / "adapter", rows)
