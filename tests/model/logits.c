@@ -11,8 +11,10 @@
 
 enum { MOST_IDS = 4096, MOST_ADAPTERS = 8, SINGLE_TOKENS = 3 };
 
-static bool print_pass(network *net, const int32_t *ids, int first, int count, bool cached, hone_error *error) {
-    const network_pass *pass = network_prepare(net, &(network_request){NETWORK_LOGITS, count, count, cached}, error);
+static bool print_pass(network *net, const int32_t *ids, int first, int count, bool cached,
+                       hone_error *error) {
+    const network_pass *pass =
+        network_prepare(net, &(network_request){NETWORK_LOGITS, count, count, cached}, error);
     if (!pass)
         return false;
     for (int i = 0; i < count; i++) {
@@ -28,7 +30,8 @@ static bool print_pass(network *net, const int32_t *ids, int first, int count, b
         }
     }
     size_t row_bytes = (size_t)hone_model_describe(network_model(net))->vocabulary * sizeof(float);
-    return network_run(net, error) && fwrite(pass->results, row_bytes, (size_t)count, stdout) == (size_t)count;
+    return network_run(net, error) &&
+           fwrite(pass->results, row_bytes, (size_t)count, stdout) == (size_t)count;
 }
 
 static bool print_logits(network *net, const int32_t *ids, int count, hone_error *error) {

@@ -77,8 +77,14 @@ def gguf_factors(adapted, of=lambda parameter: parameter):
         if is_factor:
             value, letter = of(parameter), factor.removeprefix("embedding_")[0].lower()
             value = value.T if factor.startswith("embedding_A") else value
-            matrix = "output.weight" if module == "lm_head" else reference.gguf_name(adapted.config, f"{module}.weight")
-            factors[f"{matrix}.lora_{letter}"] = reference.gguf_rows(adapted.config, module * (letter == "b"), value)
+            matrix = (
+                "output.weight"
+                if module == "lm_head"
+                else reference.gguf_name(adapted.config, f"{module}.weight")
+            )
+            factors[f"{matrix}.lora_{letter}"] = reference.gguf_rows(
+                adapted.config, module * (letter == "b"), value
+            )
     return factors
 
 
@@ -115,7 +121,9 @@ def hone_step(hone, model, *options, rows=ROWS, rate=RATE):
     data.write_text("".join(json.dumps(row) + "\n" for row in rows))
     plain = "--steps 1 --optimizer sgd --schedule constant --warmup 0 --clip 0 --weight-decay 0 --val-split 0"
     whole = "-b 512 -ub 512 --precision f32 --json"
-    result = hone("train", "-m", model, "-f", data, "-o", output, "--lr", rate, *f"{plain} {whole}".split(), *options)
+    result = hone(
+        "train", "-m", model, "-f", data, "-o", output, "--lr", rate, *f"{plain} {whole}".split(), *options
+    )
     (step,) = result.events("step")
     return step["loss"], output
 

@@ -32,13 +32,16 @@ def saved(adapted, folder):
 
 @pytest.mark.parametrize(
     "variant, targets",
-    [(family, "all-linear") for family in tiny_models.FAMILIES] + [("llama", "all-linear,token_embd,lm_head")],
+    [(family, "all-linear") for family in tiny_models.FAMILIES]
+    + [("llama", "all-linear,token_embd,lm_head")],
 )
 def test_llama_cpp_agrees_on_an_adapter_that_hone_trained(hone, tiny, llama, variant, targets):
     _, adapter = hone_step(hone, tiny(variant).folder, "--targets", targets, "--rank", 3, rate=0.2)
     logits = hone_logits(hone, tiny(variant).folder, adapter, 1)[0, -1]
     assert distance(logits, torch_logits(tiny(variant).model)[-1]) > 10 * TOLERANCE
-    assert distance(logits, llama_logits(llama, hone.folder, tiny(variant).gguf, "--lora", adapter)) < TOLERANCE
+    assert (
+        distance(logits, llama_logits(llama, hone.folder, tiny(variant).gguf, "--lora", adapter)) < TOLERANCE
+    )
 
 
 @pytest.mark.parametrize("variant", ["llama", "llama3", "gemma2"])
@@ -65,7 +68,12 @@ def test_peft_settings_that_gguf_can_hold_keep_their_meaning(hone, tiny, setting
 
 @pytest.mark.parametrize(
     "settings",
-    [{"use_dora": True}, {"alpha_pattern": {"q_proj": 3}}, {"modules_to_save": ["norm"]}, {"init_lora_weights": "pissa"}],
+    [
+        {"use_dora": True},
+        {"alpha_pattern": {"q_proj": 3}},
+        {"modules_to_save": ["norm"]},
+        {"init_lora_weights": "pissa"},
+    ],
     ids=lambda settings: next(iter(settings)),
 )
 def test_peft_settings_that_are_more_than_lora_are_refused_by_name(hone, tiny, settings):
@@ -89,11 +97,20 @@ def test_several_adapters_add_up_with_their_scales(hone, tiny):
 
 @pytest.mark.parametrize(
     "variant, settings",
-    [(family, {}) for family in tiny_models.FAMILIES] + [("llama3", {"targets": OUTER, "rank_pattern": {"k_proj": 7}})],
+    [(family, {}) for family in tiny_models.FAMILIES]
+    + [("llama3", {"targets": OUTER, "rank_pattern": {"k_proj": 7}})],
 )
 def test_peft_loads_an_exported_adapter_and_it_converts_back(hone, tiny, variant, settings):
     adapted, base = adapt(tiny(variant).model, **settings), tiny(variant)
-    hone("convert", "-m", base.gguf, "--lora", write_gguf_adapter(adapted, hone.folder / "a.gguf"), "-o", "peft")
+    hone(
+        "convert",
+        "-m",
+        base.gguf,
+        "--lora",
+        write_gguf_adapter(adapted, hone.folder / "a.gguf"),
+        "-o",
+        "peft",
+    )
     assert json.loads((hone.folder / "peft" / "adapter_config.json").read_text())["lora_alpha"] == 6
     loaded = peft.PeftModel.from_pretrained(copy.deepcopy(base.model), hone.folder / "peft")
     assert distance(torch_logits(loaded), torch_logits(adapted)) < TOLERANCE
