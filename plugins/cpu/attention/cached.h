@@ -40,7 +40,9 @@ INLINE void cache_read(cpu_rows cache, int64_t row, int64_t column, int64_t coun
     size_t end = at + (size_t)count;
     for (; column % LANES == 0 && at + LANES <= end; at += LANES, to += LANES) {
         const q8_block *block = blocks + at / Q8_VALUES;
-        vec_store(to, vec_from_signed_bytes(block->codes + at % Q8_VALUES) * q8_scale(block));
+        sixteen_bytes codes = {0};
+        memcpy(&codes, block->codes + at % Q8_VALUES, LANES);
+        vec_store(to, vec_from_signed_bytes(codes) * q8_scale(block));
     }
     for (; at < end; at++)
         *to++ = (float)blocks[at / Q8_VALUES].codes[at % Q8_VALUES] * q8_scale(blocks + at / Q8_VALUES)[0];
