@@ -26,8 +26,8 @@ typedef struct sweep {
     hone_error *error;
 } sweep;
 
-static uint64_t bits(uint32_t mask, int first_slot) {
-    return (uint64_t)mask << first_slot;
+static uint64_t bits(uint64_t mask, int first_slot) {
+    return mask << first_slot;
 }
 
 static bool is_loss(const node *self) {
@@ -229,7 +229,8 @@ static bool add_input_gradient(sweep *self, step *backward, int input) {
     }
     backward->operand[SLOT_INPUT_GRADIENT + input] = *gradient;
     backward->writes |= bits(1, SLOT_INPUT_GRADIENT + input);
-    backward->reads |= bits(adds, SLOT_INPUT_GRADIENT + input);
+    if (adds)
+        backward->reads |= bits(1, SLOT_INPUT_GRADIENT + input);
     return true;
 }
 

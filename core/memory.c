@@ -20,9 +20,10 @@ size_t memory_alignment(const hone_runtime *runtime, int memory) {
 }
 
 size_t memory_largest_buffer(const hone_runtime *runtime, int memory) {
+    size_t alignment = memory_alignment(runtime, memory);
     const device *owner = memory_device(runtime, memory);
     uint64_t limit = owner && owner->info.largest_buffer ? owner->info.largest_buffer : UINT64_MAX;
-    return MIN(limit, SIZE_MAX / 2) & ~(memory_alignment(runtime, memory) - 1);
+    return MIN(limit, SIZE_MAX / 2) & ~(alignment - 1);
 }
 
 // calloc takes pages only as they are touched. Huge ones spare the kernels most TLB misses.
@@ -43,7 +44,7 @@ static bool host_allocate(size_t bytes, size_t alignment, hone_address *address,
 bool memory_allocate(hone_runtime *runtime, int memory, size_t bytes, hone_address *address,
                      hone_error *error) {
     const device *owner = memory_device(runtime, memory);
-    if (!owner)
+    if (memory == HOST_MEMORY)
         return host_allocate(bytes, memory_alignment(runtime, memory), address, error);
     hone_address taken = {owner->plugin->driver.allocate(owner->handle, bytes, error)};
     if (taken.buffer && memory_clear(runtime, memory, taken, bytes, error)) {

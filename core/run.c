@@ -46,21 +46,17 @@ static bool run_step(hone_plan *plan, size_t index, hone_error *error) {
     const step *at = &plan->schedule.steps.items[index];
     const buffer *from = &plan->schedule.buffers.items[at->operand[SLOT_INPUT]];
     const buffer *to = &plan->schedule.buffers.items[at->operand[SLOT_OUTPUT]];
-    switch (at->kind) {
-    case STEP_FORWARD:
-        return at->kernel->forward(at->device->handle, &plan->launches[index], error);
-    case STEP_BACKWARD:
-        return at->kernel->backward(at->device->handle, &plan->launches[index], error);
-    case STEP_CLEAR:
+    if (at->kernel)
+        return (at->kind == STEP_BACKWARD ? at->kernel->backward : at->kernel->forward)(
+            at->device->handle, &plan->launches[index], error);
+    if (at->kind == STEP_CLEAR)
         return device_finish(at->device, error) &&
                memory_clear(runtime, to->memory, to->tensor.address, to->bytes, error);
-    default:
-        if (from->memory == HOST_MEMORY)
-            return memory_upload(runtime, to->memory, to->tensor.address,
-                                 hone_host_pointer(from->tensor.address), to->bytes, error);
-        return memory_download(runtime, from->memory, hone_host_pointer(to->tensor.address),
-                               from->tensor.address, to->bytes, error);
-    }
+    if (from->memory == HOST_MEMORY)
+        return memory_upload(runtime, to->memory, to->tensor.address, hone_host_pointer(from->tensor.address),
+                             to->bytes, error);
+    return memory_download(runtime, from->memory, hone_host_pointer(to->tensor.address), from->tensor.address,
+                           to->bytes, error);
 }
 
 static bool run_steps(hone_plan *plan, const stretch *part, hone_error *error) {
