@@ -1,1 +1,1 @@
-
+unit_tests += {'tokenizer': files('tokenizer.c')}
