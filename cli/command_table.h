@@ -7,6 +7,8 @@
 // ---- Training ----
 
 // ---- Generation ----
+COMMAND(run, RUN, "-m", "-m MODEL (-p TEXT | -f FILE) [--lora ADAPTER]", "answer one prompt")
+COMMAND(chat, CHAT, "-m", "-m MODEL [--lora ADAPTER]", "hold a conversation, for as long as you like")
 
 // ---- Model files ----
 

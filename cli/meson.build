@@ -15,6 +15,11 @@ cli_deps = [llm_dep, cjson_dep, math_dep, dependency('libutf8proc')]
 # ---- Training ----
 
 # ---- Generation ----
+cli_sources += files('chat.c', 'line_input.c', 'run.c', 'setup_generator.c', 'talk.c')
+libedit_dep = dependency('libedit', required: get_option('line_editing'))
+if libedit_dep.found()
+  cli_deps += declare_dependency(dependencies: libedit_dep, compile_args: '-DHAVE_LIBEDIT')
+endif
 
 # ---- Model files ----
 

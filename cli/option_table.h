@@ -69,16 +69,16 @@ OPTION(generate, "--generate", FLAG, 0, 0, EVAL, "", "also answer the prompts, a
 OPTION(n_predict, "--n-predict -n --predict", INTEGER, -1, 2e9, GENERATORS | EVAL | BENCH, "TOKENS",
        "the most tokens to generate; -1 is no limit")
 OPTION(system, "--system -sys --system-prompt", TEXT, 0, 0, GENERATORS, "TEXT", "the system prompt")
-OPTION(temp, "--temp --temperature", NUMBER, 0, 1e3, GENERATORS, "X", "the temperature; 0 is greedy")
-OPTION(top_k, "--top-k", INTEGER, 0, 2e9, GENERATORS, "N", "sample among the N likeliest tokens; 0 is off")
+OPTION(temp, "--temp --temperature", NUMBER, 0, 1e3, GENERATORS, "X", "the temperature; 0 is greedy (default: 0.8)")
+OPTION(top_k, "--top-k", INTEGER, 0, 2e9, GENERATORS, "N", "sample among the N likeliest tokens; 0 is off (default: 40)")
 OPTION(top_p, "--top-p", NUMBER, 0, 1, GENERATORS, "P",
-       "sample among the likeliest tokens that sum to P; 1 is off")
+       "sample among the likeliest tokens that sum to P; 1 is off (default: 0.95)")
 OPTION(min_p, "--min-p", NUMBER, 0, 1, GENERATORS, "P",
-       "leave out tokens below P times the likeliest; 0 is off")
+       "leave out tokens below P times the likeliest; 0 is off (default: 0.05)")
 OPTION(repeat_penalty, "--repeat-penalty", NUMBER, 1e-3, 1e3, GENERATORS, "X",
-       "the penalty on recent tokens; 1 is off")
+       "the penalty on recent tokens (default: 1, which is off)")
 OPTION(repeat_last_n, "--repeat-last-n", INTEGER, -1, 2e9, GENERATORS, "TOKENS",
-       "how far back the penalty looks; -1 is the whole context")
+       "how far back the penalty looks; -1 is the whole context (default: 64)")
 OPTION(interactive, "--interactive -i", FLAG, 0, 0, GENERATORS, "", "take turns with the model")
 OPTION(interactive_first, "--interactive-first -if", FLAG, 0, 0, GENERATORS, "",
        "take turns, and go first")
@@ -86,11 +86,11 @@ OPTION(reverse_prompt, "--reverse-prompt -r", TEXTS, 0, 0, GENERATORS, "TEXT",
        "keep a plain transcript, and stop when the model writes TEXT; may repeat")
 OPTION(compare, "--compare", FLAG, 0, 0, CHAT, "", "answer each turn without the adapters and with them")
 OPTION(cache_type, "--cache-type -ctk -ctv --cache-type-k --cache-type-v", CHOICE, 0, 0,
-       GENERATORS | EVAL | BENCH, "f16|bf16|q8_0|f32", "how the KV cache is stored")
+       GENERATORS | EVAL | BENCH, "f16|bf16|q8_0|f32", "how the KV cache is stored (default: f16, or f32 at --precision f32)")
 OPTION(grp_attn_n, "--grp-attn-n -gan", INTEGER, 1, 1 << 16, GENERATORS | EVAL, "N",
        "Self-Extend's group size; 1 is off")
 OPTION(grp_attn_w, "--grp-attn-w -gaw", INTEGER, 1, 1 << 24, GENERATORS | EVAL, "TOKENS",
-       "Self-Extend's window of true positions")
+       "Self-Extend's window of true positions (default: a quarter of the model's, up to 1024)")
 
 // ---- Single commands ----
 OPTION(no_bos, "--no-bos", FLAG, 0, 0, TOKENIZE, "", "do not begin with BOS")

@@ -3,6 +3,7 @@
 
 #include "options.h"
 #include <hone/data.h>
+#include <hone/generate.h>
 #include <hone/model.h>
 #include <hone/runtime.h>
 
@@ -28,6 +29,12 @@ hone_chat_format_options setup_chat_format(const options *given);
 // Opens `files` (&given->file or &given->val_file) with -c, --raw, the columns and the chat format.
 hone_data *setup_data(const options *given, const setting *files, const loaded_model *loaded,
                       hone_error *error);
+
+// With the adapters, the chat format, -c, -b, -ub, the cache's type and Self-Extend.
+hone_generator *setup_generator(const options *given, const loaded_model *loaded, hone_runtime *runtime,
+                                hone_error *error);
+// From the sampling options, -n and -r. The seed is a new one unless it was given.
+hone_answer_options setup_answers(const options *given);
 
 static inline hone_precision setup_precision(const options *given) {
     return (hone_precision)given->precision.integer;

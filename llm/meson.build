@@ -1,7 +1,7 @@
 # Each folder adds its files to llm_sources, and the libraries that it needs to llm_deps.
 llm_sources = []
 llm_deps = [core_dep, cjson_dep, math_dep, threads_dep]
-foreach folder : ['base', 'files', 'tokenizer', 'template', 'chat', 'model', 'data', 'train', 'generate',
+foreach folder : ['base', 'files', 'tokenizer', 'template', 'chat', 'model', 'data', 'generate', 'train',
                   'export', 'check']
   subdir(folder)
 endforeach

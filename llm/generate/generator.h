@@ -34,6 +34,7 @@ int generator_lane_count(const hone_generator *generator, int context);
 // Gives the cache at least this many lanes, of exactly this context. A change empties it.
 bool generator_arrange(hone_generator *generator, int lanes, int context, bool without_adapters,
                        hone_error *error);
+void generator_forget(hone_generator *generator);
 // Cuts a lane down to what it shares with the start of a sequence, less the sequence's last id.
 void generator_reuse(hone_generator *generator, int lane, const int32_t *ids, size_t count);
 // Removes `count` ids from the first lane, and moves the later ones down.
@@ -50,6 +51,14 @@ typedef struct generator_feed {
 // Runs one pass, which takes as much of the feeds as fits, the earlier ones first.
 bool generator_advance(hone_generator *generator, generator_feed *feeds, size_t count, hone_error *error);
 
+// The parts of a pass: prepare it, then give each of its tokens the next row of a lane.
+const network_pass *generator_prepare(hone_generator *generator, network_result result, size_t tokens,
+                                      size_t picks, hone_error *error);
+bool generator_place(hone_generator *generator, const network_pass *pass, size_t token, int lane, int32_t id,
+                     hone_error *error);
+
 bool generator_is_end(const hone_generator *generator, int32_t id);
 // How many ids two sequences share at their start.
 size_t shared_prefix(const token_list *a, const int32_t *ids, size_t count);
+// Removes as many of the `count` ids from `first` on as there are.
+void remove_ids(token_list *ids, size_t first, size_t count);

@@ -77,7 +77,8 @@ typedef struct hone_answer {
     size_t count;
     hone_answer_end end;
     size_t prompt_tokens;
-    size_t reused_tokens; // those of the prompt that were already in the cache
+    size_t reused_tokens;  // those of the prompt that were already in the cache
+    size_t dropped_tokens; // from a conversation, to make room
     double prompt_seconds;
     double seconds; // after the first token
 } hone_answer;
