@@ -1,1 +1,1 @@
-
+unit_tests += {'sampler': files('sampler.c')}
