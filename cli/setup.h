@@ -31,8 +31,8 @@ hone_data *setup_data(const options *given, const setting *files, const loaded_m
                       hone_error *error);
 
 // With the adapters, the chat format, -c, -b, -ub, the cache's type and Self-Extend.
-hone_generator *setup_generator(const options *given, const loaded_model *loaded, hone_runtime *runtime,
-                                hone_error *error);
+hone_generator_options setup_generator_options(const options *given, const loaded_model *loaded,
+                                               const hone_chat_format_options *chat);
 // From the sampling options, -n and -r. The seed is a new one unless it was given.
 hone_answer_options setup_answers(const options *given);
 

@@ -5,15 +5,14 @@
 
 enum { USUAL_PASS_TOKENS = 512 };
 
-hone_generator *setup_generator(const options *given, const loaded_model *loaded, hone_runtime *runtime,
-                                hone_error *error) {
-    hone_chat_format_options chat = setup_chat_format(given);
+hone_generator_options setup_generator_options(const options *given, const loaded_model *loaded,
+                                               const hone_chat_format_options *chat) {
     int64_t batch = integer_or(&given->batch_size, INT32_MAX);
-    hone_generator_options choices = {
-        .size = sizeof choices,
+    return (hone_generator_options){
+        .size = sizeof(hone_generator_options),
         .adapters = loaded->adapters,
         .adapter_count = loaded->adapter_count,
-        .chat = &chat,
+        .chat = chat,
         .raw = given->raw.on || given->reverse_prompt.given,
         .precision = setup_precision(given),
         .cache_type = given->cache_type.given ? HONE_CACHE_F16 + given->cache_type.integer : HONE_CACHE_AUTO,
@@ -22,7 +21,6 @@ hone_generator *setup_generator(const options *given, const loaded_model *loaded
         .group = (int)given->grp_attn_n.integer,
         .neighbours = (int)given->grp_attn_w.integer,
         .memory_budget = given->memory.integer};
-    return hone_generator_new(loaded->model, runtime, &choices, error);
 }
 
 hone_answer_options setup_answers(const options *given) {

@@ -35,11 +35,13 @@ bool talk_open(talk *session, const options *given, FILE *piped, hone_error *err
     if (!read_prompt(session, piped, error) || !setup_model(given, &session->loaded, error))
         return false;
     session->runtime = setup_runtime(given, error);
+    hone_chat_format_options chat = setup_chat_format(given);
+    hone_generator_options choices = setup_generator_options(given, &session->loaded, &chat);
     session->count = given->compare.on ? 2 : 1;
     for (int i = 0; session->runtime && i < session->count; i++) {
         speaker *next = &session->speakers[i];
         next->name = !given->compare.on ? NULL : i ? "tuned" : "base";
-        next->generator = setup_generator(given, &session->loaded, session->runtime, error);
+        next->generator = hone_generator_new(session->loaded.model, session->runtime, &choices, error);
         if (!next->generator)
             return false;
         session->transcript = !hone_generator_has_template(next->generator);
