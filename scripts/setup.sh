@@ -1,0 +1,62 @@
+# Sourced by the other scripts: installs what is missing, and builds.
+# shellcheck shell=bash
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config ca-certificates libcjson-dev libpcre2-dev
+    libutf8proc-dev libxxhash-dev libcsv-dev libcurl4-openssl-dev libssl-dev libedit-dev)
+
+# install_packages NAME...: through apt. Elsewhere it names them, and leaves the build to find out.
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This needs your system's equivalents of these Debian packages: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build FOLDER [MESON OPTION...]
+build() {
+    local folder=$1 again=()
+    shift
+    [[ ! -f $folder/build.ninja ]] || again=(--reconfigure)
+    if [[ ! -f $folder/build.ninja || $# -gt 0 ]]; then
+        local report
+        report=$(meson setup "${again[@]}" "$folder" "$@" 2>&1) || {
+            echo "$report" >&2
+            return 1
+        }
+    fi
+    ninja -C "$folder" >&2
+}
+
+# Puts PyTorch, transformers, PEFT, llama.cpp and the Python linters first on PATH. They take about
+# 2 GB, in $HONE_PEERS or the user's cache.
+use_peers() {
+    local list=tests/peers/packages.txt
+    local folder=${HONE_PEERS:-${XDG_CACHE_HOME:-$HOME/.cache}/hone-peers}
+    if ! cmp -s "$list" "$folder/packages.txt"; then
+        if ! command -v micromamba >/dev/null; then
+            echo "The peers come from conda-forge: install micromamba (https://mamba.readthedocs.io) first." >&2
+            return 1
+        fi
+        local action=create
+        [[ ! -d $folder/conda-meta ]] || action=install
+        echo "Installing the peers in $folder" >&2
+        micromamba "$action" -y -q -p "$folder" -c conda-forge --override-channels -f "$list" >&2
+        # Its dependencies are either here already or serve a GUI.
+        "$folder/bin/python" -m pip install -q --root-user-action=ignore --no-deps gguf==0.19.0 >&2
+        cp "$list" "$folder/packages.txt"
+    fi
+    PATH=$folder/bin:$PATH
+}
