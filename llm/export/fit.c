@@ -35,9 +35,9 @@ static void start_group(group *own, const float *values, block_format format) {
         own->most = MAX(own->most, values[i]);
         squares += values[i] * values[i];
     }
-    float typical = sqrtf(squares / (float)own->count);
+    float floor_weight = 2 * sqrtf(squares / (float)own->count);
     for (int i = 0; i < own->count; i++) {
-        own->weights[i] = typical + fabsf(values[i]);
+        own->weights[i] = floor_weight + fabsf(values[i]);
         own->weight_sum += own->weights[i];
         own->value_sum += own->weights[i] * values[i];
     }
@@ -93,12 +93,12 @@ static grid solve(const group *own, level_sums sums, bool free_minimum, float ce
     return (grid){sums.square > 0 ? sums.product / sums.square : 0, 0};
 }
 
-// The grid that ends `overshoot` levels short of the extreme values, or past them if that is negative.
+// The grid that ends `overshoot` levels short of the extreme value, or past it if that is negative.
 static grid spanning(const group *own, float overshoot, float ceiling) {
     if (own->lowest < 0) // the longer side of the range goes to the value of largest size
         return (grid){(-own->least > own->most ? own->least : own->most) / (own->lowest - overshoot), 0};
-    float least = MIN(own->least, ceiling), scale = (own->most - least) / (own->highest + overshoot);
-    return (grid){scale, MIN(least + scale * overshoot / 2, ceiling)};
+    float least = MIN(own->least, ceiling);
+    return (grid){(own->most - least) / (own->highest + overshoot), least};
 }
 
 static grid search(const group *own, float ceiling) {
