@@ -11,6 +11,10 @@ COMMAND(run, RUN, "-m", "-m MODEL (-p TEXT | -f FILE) [--lora ADAPTER]", "answer
 COMMAND(chat, CHAT, "-m", "-m MODEL [--lora ADAPTER]", "hold a conversation, for as long as you like")
 
 // ---- Model files ----
+COMMAND(merge, MERGE, "-m -o", "-m MODEL --lora ADAPTER -o OUT.gguf",
+        "put adapters into their model, for Ollama, LM Studio or llama.cpp")
+COMMAND(convert, CONVERT, "-m -o", "-m MODEL [--lora ADAPTER] -o OUT.gguf|FOLDER",
+        "write a model or an adapter in another format or type")
 
 // ---- Looking inside ----
 COMMAND(tokenize, TOKENIZE, "-m", "-m MODEL (-p TEXT | -f FILE)", "show the token ids of a text")

@@ -22,6 +22,7 @@ if libedit_dep.found()
 endif
 
 # ---- Model files ----
+cli_sources += files('convert.c', 'merge.c')
 
 # ---- Looking inside ----
 cli_sources += files('prompt.c', 'tokenize.c')

@@ -45,13 +45,17 @@ static void put_floats(builder *out, const char *key, const float *values, int c
     put(out, key, list);
 }
 
-static bool has_local_layers(const model_settings *settings) {
-    return memchr(settings->layer_kinds, LAYER_LOCAL, (size_t)settings->sizes.layers);
+// That of the layers which have one, or 0.
+static int window_of(const model_settings *settings) {
+    int window = 0;
+    for (int i = 0; i < settings->sizes.layers; i++)
+        window = MAX(window, settings->layers[i].window);
+    return window;
 }
 
 const family *config_family(const hone_model *model, hone_error *error) {
     const family *kind = family_of(&model->source->metadata, error);
-    bool windowed_llama = kind && !strcmp(kind->model_type, "llama") && has_local_layers(&model->settings);
+    bool windowed_llama = kind && !strcmp(kind->model_type, "llama") && window_of(&model->settings);
     return windowed_llama ? family_of_type("mistral", error) : kind;
 }
 
@@ -100,10 +104,10 @@ static void put_scaling(builder *out, const rope_settings *rope) {
 }
 
 static void put_rope(builder *out, const model_settings *settings) {
-    const rope_settings *rope = &settings->rope[LAYER_GLOBAL];
+    const rope_settings *rope = &settings->rope[ROPE_GLOBAL];
     put(out, "rope_theta", create_float(rope->base));
     if (settings->kind->local_rope_base)
-        put(out, "rope_local_base_freq", create_float(settings->rope[LAYER_LOCAL].base));
+        put(out, "rope_local_base_freq", create_float(settings->rope[ROPE_LOCAL].base));
     if (rope->size != settings->sizes.head_size)
         put(out, "partial_rotary_factor", cJSON_CreateNumber((double)rope->size / settings->sizes.head_size));
     if (settings->kind->features & FEATURE_FUSED)
@@ -116,16 +120,16 @@ static void put_layers(builder *out, const model_settings *settings, const famil
     int layers = settings->sizes.layers, rotated[MODEL_MAX_LAYERS];
     const char *types[MODEL_MAX_LAYERS];
     for (int i = 0; i < layers; i++) {
-        rotated[i] = settings->layer_kinds[i] != LAYER_UNROTATED;
-        types[i] = settings->layer_kinds[i] == LAYER_LOCAL ? "sliding_attention" : "full_attention";
+        rotated[i] = settings->layers[i].rope != ROPE_NONE;
+        types[i] = settings->layers[i].window ? "sliding_attention" : "full_attention";
     }
     if (settings->kind->unrotated_every)
         put(out, "no_rope_layers", cJSON_CreateIntArray(rotated, layers));
-    if (has_local_layers(settings)) {
-        put_integer(out, "sliding_window", settings->window);
+    if (window_of(settings)) {
+        put_integer(out, "sliding_window", window_of(settings));
         put(out, "use_sliding_window", cJSON_CreateTrue());
     }
-    if (kind->global_every || (has_local_layers(settings) && strstr(kind->defaults, "max_window_layers")))
+    if (kind->global_every || (window_of(settings) && strstr(kind->defaults, "max_window_layers")))
         put(out, "layer_types", cJSON_CreateStringArray(types, layers));
 }
 
@@ -168,8 +172,8 @@ cJSON *config_create(const export_weights *weights, const metadata *keys, hone_e
                                           : "float32");
     put_sizes(&out, settings);
     put(&out, "tie_word_embeddings", cJSON_CreateBool(weights->tied));
-    put(&out, "attention_bias", cJSON_CreateBool(model_find_weight(model, "blk.0.attn_q.bias") != NULL));
-    put(&out, "mlp_bias", cJSON_CreateBool(model_find_weight(model, "blk.0.ffn_up.bias") != NULL));
+    put(&out, "attention_bias", cJSON_CreateBool(source_find(model->source, "blk.0.attn_q.bias") != NULL));
+    put(&out, "mlp_bias", cJSON_CreateBool(source_find(model->source, "blk.0.ffn_up.bias") != NULL));
     if (gemma) {
         put_integer(&out, "query_pre_attn_scalar", llround(pow(settings->attention_scale, -2)));
         put_cap(&out, "attn_logit_softcapping", settings->attention_cap);

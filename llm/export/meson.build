@@ -1,1 +1,2 @@
-llm_sources += files('fit.c', 'quantize.c')
+llm_sources += files('config.c', 'drift.c', 'export.c', 'fit.c', 'folder_output.c', 'quantize.c',
+  'transformers.c', 'weights.c')

@@ -6,14 +6,10 @@
 #include <strings.h>
 
 static const recipe recipes[] = {
-    {"F32", 0, HONE_F32, HONE_F32, HONE_F32, HONE_F32},
-    {"F16", 1, HONE_F16, HONE_F16, HONE_F16, HONE_F16},
-    {"BF16", 32, HONE_BF16, HONE_BF16, HONE_BF16, HONE_BF16},
-    {"Q8_0", 7, HONE_Q8_0, HONE_Q8_0, HONE_Q8_0, HONE_Q8_0},
-    {"Q6_K", 18, HONE_Q6_K, HONE_Q6_K, HONE_Q6_K, HONE_Q6_K},
-    {"Q5_K_M", 17, HONE_Q5_K, HONE_Q6_K, HONE_Q6_K, HONE_Q6_K},
-    {"Q4_K_M", 15, HONE_Q4_K, HONE_Q6_K, HONE_Q5_K, HONE_Q6_K},
-    {"Q4_0", 2, HONE_Q4_0, HONE_Q4_0, HONE_Q4_0, HONE_Q6_K},
+    {"F32", 0, HONE_F32, HONE_F32, HONE_F32},        {"F16", 1, HONE_F16, HONE_F16, HONE_F16},
+    {"BF16", 32, HONE_BF16, HONE_BF16, HONE_BF16},   {"Q8_0", 7, HONE_Q8_0, HONE_Q8_0, HONE_Q8_0},
+    {"Q6_K", 18, HONE_Q6_K, HONE_Q6_K, HONE_Q6_K},   {"Q5_K_M", 17, HONE_Q5_K, HONE_Q6_K, HONE_Q6_K},
+    {"Q4_K_M", 15, HONE_Q4_K, HONE_Q6_K, HONE_Q6_K}, {"Q4_0", 2, HONE_Q4_0, HONE_Q4_0, HONE_Q6_K},
 };
 
 const recipe *recipe_find(const char *name, hone_error *error) {
@@ -35,7 +31,8 @@ const recipe *recipe_of_type(hone_type type) {
 
 // The first and last eighths of the layers, and every third one between.
 static bool is_sensitive(const char *name, long layers) {
-    if (!file_has_suffix(name, ".attn_v.weight") && !file_has_suffix(name, ".ffn_down.weight"))
+    if (!file_has_suffix(name, ".attn_v.weight") && !file_has_suffix(name, ".attn_qkv.weight") &&
+        !file_has_suffix(name, ".ffn_down.weight"))
         return false;
     long layer = strtol(name + strlen("blk."), NULL, 10);
     return layer < layers / 8 || layer >= 7 * layers / 8 || (layer - layers / 8) % 3 == 2;
@@ -59,8 +56,6 @@ hone_type recipe_type(const recipe *mix, const char *name, hone_shape shape, int
     if (shape.rows == 1)
         return HONE_F32;
     hone_type type = is_sensitive(name, layers) ? mix->sensitive : mix->type;
-    if (file_has_suffix(name, ".attn_qkv.weight"))
-        type = mix->qkv;
     if (!strcmp(name, tied ? "token_embd.weight" : "output.weight"))
         type = mix->output;
     while (shape.columns % hone_type_describe(type).block_elements)

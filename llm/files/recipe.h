@@ -8,9 +8,8 @@ typedef struct recipe {
     const char *name;
     int file_type;  // general.file_type
     hone_type type; // of most matrices
-    // For the matrices that lose most by rounding: V and the down projection of some layers, a fused
-    // QKV, and the output.
-    hone_type sensitive, qkv, output;
+    // For the matrices that lose most by rounding: V and the down projection of some layers, and the output.
+    hone_type sensitive, output;
 } recipe;
 
 // In either case. The error lists the known names.
