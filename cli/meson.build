@@ -28,6 +28,7 @@ cli_sources += files('convert.c', 'merge.c')
 cli_sources += files('prompt.c', 'tokenize.c')
 
 # ---- Devices ----
+cli_sources += files('check.c', 'devices.c')
 
 # ---- Speed ----
 

@@ -80,21 +80,22 @@ static bool is_better(const request *candidate, const request *best) {
 }
 
 static bool choose_best(const registry *known, request *best, hone_error *error) {
-    hone_error ignored;
+    hone_error problem;
+    hone_error reason = {HONE_DEVICE, "install hone's CPU plugin; `hone devices` tells more"};
     for (size_t i = 0; i < known->plugins.count; i++) {
         request next = *best;
         next.plugin = &known->plugins.items[i];
         for (next.index = 0;
-             !next.plugin->problem && device_describe(next.plugin, next.index, &next.info, &ignored);
+             !next.plugin->problem && device_describe(next.plugin, next.index, &next.info, &problem);
              next.index++)
             if (is_better(&next, best))
                 *best = next;
+        if (!next.plugin->problem && !next.index && !strcmp(next.plugin->driver.name, "cpu"))
+            reason = problem;
     }
     if (best->info.kind == HONE_DEVICE_CPU)
         best->layers = -1; // there is nowhere else for the rest to go
-    return best->plugin ||
-           HONE_FAIL(error, HONE_DEVICE,
-                     "no device was found: install hone's CPU plugin; `hone devices` tells more");
+    return best->plugin || HONE_FAIL(error, HONE_DEVICE, "no device was found: %s", reason.message);
 }
 
 static bool is_listed(const char *const *keys, const char *key, const char **nearest) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <hone/error.h>
+#include <hone/tensor.h>
 
 HONE_PRINTF(2, 3) static inline void report_note(const hone_listener *listener, const char *format, ...) {
     if (!listener || !listener->note)
@@ -19,6 +20,11 @@ static inline bool report_progress(const hone_listener *listener, const char *ta
                                    uint64_t total, hone_error *error) {
     return !listener || !listener->progress || listener->progress(listener->user, task, done, total) ||
            HONE_FAIL(error, HONE_CANCELLED, "%s was cancelled", task);
+}
+
+static inline const char *precision_name(hone_precision precision) {
+    static const char *const names[] = {"auto", "f32", "bf16", "int8"};
+    return precision <= HONE_PRECISION_INT8 ? names[precision] : "unknown";
 }
 
 // A size such as "1.25 GB", for use inside one call: printf("%s", size_text(bytes).text).

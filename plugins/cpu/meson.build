@@ -43,8 +43,8 @@ foreach isa, flags : cpu_isas
     pic: true)
 endforeach
 
-cpu_sources = files('isa.c', 'machine.c', 'plugin.c', 'pool.c')
-cpu_plugin = shared_module('hone-cpu', cpu_sources,
+cpu_system_sources = files('machine.c', 'pool.c')
+cpu_plugin = shared_module('hone-cpu', 'isa.c', 'plugin.c', cpu_system_sources,
   name_prefix: '',
   name_suffix: 'so',
   include_directories: cpu_include,

@@ -1,0 +1,97 @@
+// Sizes are ragged on purpose, and large enough to cross the edges of a kernel's tiles.
+#include "cases.h"
+
+#include "core/support/memory.h"
+
+// clang-format off
+#define ACTIVATIONS(rows, columns) {ROLE_ACTIVATIONS, rows, columns}
+#define WEIGHT(rows, columns) {ROLE_WEIGHT, rows, columns, 0.06F}
+#define TRAINED(rows, columns) {ROLE_TRAINED, rows, columns, 0.06F}
+#define ANGLES(rows, columns) {ROLE_CONSTANT, rows, columns, 0.7F}
+#define SHARES(rows) {ROLE_CONSTANT, rows, 1}
+#define IDS(rows, limit) {ROLE_IDS, rows, 1, limit}
+#define LORA(out, in, rank) TRAINED(rank, in), TRAINED(out, rank)
+#define NONE {ROLE_ABSENT}
+
+#define QKV(tokens, heads, kv_heads, size) \
+    ACTIVATIONS(tokens, (heads) * (size)), ACTIVATIONS(tokens, (kv_heads) * (size)), \
+    ACTIVATIONS(tokens, (kv_heads) * (size))
+#define ATTENTION(name, tokens, segments, heads, kv_heads, size, ...) \
+    {"attention", name, CASE_MULTIPLIES, 1, \
+     {QKV(tokens, heads, kv_heads, size), {ROLE_RUNS, tokens, HONE_SEGMENT_COLUMNS, 0, segments}}, \
+     {size, __VA_ARGS__}}
+#define CACHED(name, tokens, places, heads, kv_heads, size, turned, ...) \
+    {"cached_attention", name, CASE_MULTIPLIES | CASE_FORWARD_ONLY, 1, \
+     {QKV(tokens, heads, kv_heads, size), {ROLE_RUNS, tokens, HONE_PLACE_COLUMNS, 0, places}, \
+      ANGLES(300, turned), {ROLE_CACHE, 300, (kv_heads) * (size)}, {ROLE_CACHE, 300, (kv_heads) * (size)}}, \
+     {size, __VA_ARGS__}}
+#define OPTIMIZER {ROLE_STATE, 7, 5003}, {ROLE_STATE, 7, 5003}, {ROLE_POSITIVE, 1, HONE_STEP_COLUMNS, 0.3F}
+
+static const operand_run whole_141[] = {{141, {0, 141}}, {0}};
+static const operand_run whole_37[] = {{37, {0, 37}}, {0}};
+static const operand_run packed_150[] = {
+    {3, {0, 3}}, {70, {3, 73}}, {1, {73, 74}}, {29, {74, 103, 3, 70}}, {17, {103, 120}},
+    {30, {120, 150, 3, 12}}, {0}};
+
+static const operand_run late_1[] = {{1, {2, 290}}, {0}};
+static const operand_run sequences_7[] = {{1, {0, 40}}, {2, {50, 0}, 1}, {3, {0, -1}}, {1, {61, 199}}, {0}};
+static const operand_run prompts_90[] = {{55, {131, 100}, 1}, {30, {1, 0}, 1}, {5, {0, -1}}, {0}};
+
+const check_case check_cases[] = {
+    {"embed", "a frozen table", CASE_OUTPUT_TYPE | CASE_FORWARD_ONLY, 1, {WEIGHT(29, 512), IDS(41, 29)}, {0, 1}},
+    {"embed", "a trained table", CASE_OUTPUT_TYPE, 1, {TRAINED(29, 70), IDS(41, 29)}, {0, 2.5}},
+    {"embed", "rows of activations", CASE_OUTPUT_TYPE, 1, {ACTIVATIONS(29, 70), IDS(11, 29)}, {0, 1}},
+
+    {"norm", "whole rows", CASE_OUTPUT_TYPE, 1, {ACTIVATIONS(67, 290), {ROLE_TRAINED, 1, 290}}, {0, 1e-5}},
+    {"norm", "heads, with a residual", CASE_OUTPUT_TYPE, 1,
+     {ACTIVATIONS(9, 240), {ROLE_TRAINED, 1, 80}, ACTIVATIONS(9, 240)}, {0, 0.1}},
+
+    {"rope", "halves", 0, 1, {ACTIVATIONS(45, 384), ANGLES(50, 128), {ROLE_INDICES, 45, 1, 50}}, {128}},
+    {"rope", "part of a head", 0, 1, {ACTIVATIONS(7, 160), ANGLES(9, 26), {ROLE_INDICES, 7, 1, 9}}, {80}},
+    {"rope", "interleaved", 0, 1, {ACTIVATIONS(7, 162), ANGLES(9, 54), {ROLE_INDICES, 7, 1, 9}}, {54, 1}},
+
+    {"glu", "SiLU", 0, 1, {{ROLE_ACTIVATIONS, 53, 317, 3}, ACTIVATIONS(53, 317)}, {HONE_SILU}},
+    {"glu", "GELU", 0, 1, {{ROLE_ACTIVATIONS, 53, 317, 3}, ACTIVATIONS(53, 317)}, {HONE_GELU}},
+
+    {"linear", "one token", CASE_MULTIPLIES | CASE_OUTPUT_TYPE | CASE_FORWARD_ONLY, 1,
+     {ACTIVATIONS(1, 768), ACTIVATIONS(1, 75), WEIGHT(75, 768), NONE, LORA(75, 768, 4)}, {0, 2}},
+    {"linear", "a few tokens", CASE_MULTIPLIES | CASE_OUTPUT_TYPE | CASE_FORWARD_ONLY, 1,
+     {ACTIVATIONS(3, 512), NONE, WEIGHT(37, 512), TRAINED(1, 37)}},
+    {"linear", "three projections with LoRA", CASE_MULTIPLIES | CASE_OUTPUT_TYPE, 3,
+     {ACTIVATIONS(37, 256), NONE,
+      WEIGHT(70, 256), TRAINED(1, 70), LORA(70, 256, 16),
+      WEIGHT(19, 256), NONE, NONE, NONE,
+      WEIGHT(32, 256), NONE, LORA(32, 256, 5)}, {0, 2, 0, 0.5}},
+    {"linear", "a trained weight and an addend", CASE_MULTIPLIES | CASE_OUTPUT_TYPE, 1,
+     {ACTIVATIONS(131, 90), ACTIVATIONS(131, 150), TRAINED(150, 90), TRAINED(1, 150)}},
+
+    // Their attributes go on with the scale, the window and the soft cap.
+    ATTENTION("one head", 141, whole_141, 1, 1, 64, 0.125),
+    ATTENTION("heads of 80", 37, whole_37, 3, 1, 80, 0.11),
+    ATTENTION("heads of 128", 37, whole_37, 4, 2, 128, 0.09),
+    ATTENTION("heads of 256", 37, whole_37, 2, 2, 256, 0.06),
+    ATTENTION("segments and prefixes", 150, packed_150, 4, 2, 16, 0.25),
+    ATTENTION("a window and a soft cap", 150, packed_150, 2, 1, 32, 0.2, 40, 2),
+
+    CACHED("one token", 1, late_1, 4, 2, 128, 128, 0.09),
+    CACHED("many sequences", 7, sequences_7, 3, 1, 64, 64, 0.125, [HONE_CACHED_ATTENTION_INTERLEAVED] = 1),
+    CACHED("prompts", 90, prompts_90, 2, 2, 80, 40, 0.11),
+    CACHED("a window and a soft cap", 90, prompts_90, 2, 1, 32, 32, 0.2, 37, 2),
+    CACHED("Self-Extend for one token", 1, late_1, 2, 1, 32, 32, 0.2, [HONE_CACHED_ATTENTION_GROUP] = 4, 70),
+    CACHED("Self-Extend for prompts", 90, prompts_90, 2, 1, 32, 32, 0.2, [HONE_CACHED_ATTENTION_GROUP] = 3, 20),
+
+    {"head_loss", "a frozen weight", CASE_MULTIPLIES | CASE_LOSS, 1,
+     {ACTIVATIONS(13, 256), WEIGHT(203, 256), IDS(13, 203), SHARES(13)}},
+    {"head_loss", "LoRA and a soft cap", CASE_MULTIPLIES | CASE_LOSS, 1,
+     {ACTIVATIONS(21, 96), TRAINED(300, 96), IDS(21, 300), SHARES(21), LORA(300, 96, 8)}, {3, 2}},
+    {"head_loss", "a large trained weight", CASE_MULTIPLIES | CASE_LOSS, 1,
+     {ACTIVATIONS(70, 40), TRAINED(2500, 40), IDS(70, 2500), SHARES(70)}},
+
+    {"sum_squares", "many elements", CASE_FORWARD_ONLY, 1, {{ROLE_CONSTANT, 7, 5003}}},
+    {"adamw", "one step", CASE_FORWARD_ONLY, 0,
+     {OPTIMIZER, {ROLE_STATE, 7, 5003}, {ROLE_POSITIVE, 7, 5003}}, {0.1, 0.9, 0.99, 1e-3}},
+    {"sgd", "one step", CASE_FORWARD_ONLY, 0, {OPTIMIZER}, {0.1}},
+};
+// clang-format on
+
+const size_t check_case_count = COUNT_OF(check_cases);
