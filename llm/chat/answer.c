@@ -2,6 +2,8 @@
 
 #include "llm/base/json.h"
 
+#define SPACES " \t\r\n"
+
 size_t chat_after_origin(const jinja_output *output, size_t end, chat_origin least) {
     while (end && (chat_origin)output->origins.items[end - 1] < least)
         end--;
@@ -9,7 +11,7 @@ size_t chat_after_origin(const jinja_output *output, size_t end, chat_origin lea
 }
 
 static bool has_words(const char *text) {
-    return text && text[strspn(text, " \t\r\n")];
+    return text && text[strspn(text, SPACES)];
 }
 
 static bool has_items(const cJSON *array) {
@@ -38,30 +40,64 @@ static bool check_nothing_is_lost(const chat_format *format, const chat_conversa
     return true;
 }
 
+// Moves past as much of `wanted` as stands at *text, give or take white space, and returns the rest.
+static const char *match_loosely(const char **text, const char *wanted) {
+    for (; *wanted; wanted++) {
+        const char *next = strchr(SPACES, *wanted) ? *text : *text + strspn(*text, SPACES);
+        if (*next == *wanted)
+            *text = next + 1;
+        else if (!strchr(SPACES, *wanted))
+            break;
+    }
+    return wanted;
+}
+
+static bool append_from(jinja_output *to, const jinja_output *from, size_t begin, hone_error *error) {
+    return text_append(&to->text, from->text.items + begin, from->text.count - begin, error) &&
+           text_append(&to->origins, from->origins.items + begin, from->text.count - begin, error);
+}
+
+static bool append_content(jinja_output *to, const char *content, hone_error *error) {
+    size_t length = strlen(content);
+    if (!text_append(&to->text, content, length, error) || !text_append(&to->origins, content, length, error))
+        return false;
+    memset(to->origins.items + to->origins.count - length, ORIGIN_CONTENT, length);
+    return true;
+}
+
 // Some templates write earlier turns differently once an answer follows: Mistral's drops the system prompt.
 // The answer then starts after the template text that ends the prompt, and is joined to the true prompt.
-static bool join_to_prompt(const chat_format *format, const jinja_output *prompt, jinja_output *answered,
+static bool join_to_prompt(const chat_format *format, const cJSON *answer, chat_exchange *exchange,
                            hone_error *error) {
+    const jinja_output *prompt = &exchange->prompt, *answered = &exchange->answered;
     size_t first = 0;
     while (first < answered->origins.count && answered->origins.items[first] < ORIGIN_CONTENT)
         first++;
-    size_t opening = chat_after_origin(prompt, prompt->text.count, ORIGIN_CONTEXT);
-    size_t found = chat_after_origin(answered, first, ORIGIN_CONTEXT), length = prompt->text.count - opening;
-    if (strncmp(prompt->text.items + opening, answered->text.items + found, length) != 0)
+    const char *opening = prompt->text.items + chat_after_origin(prompt, prompt->text.count, ORIGIN_CONTEXT);
+    const char *written = answered->text.items + chat_after_origin(answered, first, ORIGIN_CONTEXT),
+               *rest = written;
+    const char *unmatched = match_loosely(&rest, opening), *content = "";
+    size_t begin = (size_t)(rest - answered->text.items);
+
+    // DeepSeek-R1's prompt begins the answer with "<think>", and its template drops every answer's reasoning.
+    // Content that begins in the same way is taken as it is.
+    if (*unmatched && !has_items(json_member(answer, "tool_calls"))) {
+        content = json_string(answer, "content", "");
+        unmatched = match_loosely(&content, unmatched);
+        begin = MAX(begin, chat_after_origin(answered, answered->text.count, ORIGIN_CONTENT));
+    }
+    if (*unmatched)
         return HONE_FAIL(
             error, HONE_INVALID,
-            "%s ends a prompt with \"%.200s\" but writes an answer as \"%.200s\", so that answer could "
-            "never be generated; see --template-var and --chat-template",
-            format->name, prompt->text.items + opening, answered->text.items + found);
+            "%s ends a prompt with \"%.200s\", and this answer, \"%.200s\", does not go on from there; "
+            "change the data, or see --template-var and --chat-template",
+            format->name, opening, written);
 
-    size_t begin = found + length, rest = answered->text.count - begin;
     jinja_output joined = {0};
-    bool ok = text_append(&joined.text, prompt->text.items, prompt->text.count, error) &&
-              text_append(&joined.text, answered->text.items + begin, rest, error) &&
-              text_append(&joined.origins, prompt->origins.items, prompt->origins.count, error) &&
-              text_append(&joined.origins, answered->origins.items + begin, rest, error);
-    jinja_output_free(answered);
-    *answered = joined;
+    bool ok = append_from(&joined, prompt, 0, error) && append_content(&joined, content, error) &&
+              append_from(&joined, answered, begin, error);
+    jinja_output_free(&exchange->answered);
+    exchange->answered = joined;
     return ok;
 }
 
@@ -85,7 +121,7 @@ bool chat_render_exchange(const chat_format *format, const chat_conversation *co
         return false;
     bool follows = answered->text.count >= prompt->text.count &&
                    !memcmp(prompt->text.items, answered->text.items, prompt->text.count);
-    if (!follows && !join_to_prompt(format, prompt, answered, error))
+    if (!follows && !join_to_prompt(format, answer, exchange, error))
         return false;
     drop_plain_closing(format, exchange);
     return true;

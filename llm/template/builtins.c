@@ -88,13 +88,9 @@ static jinja_value to_json(jinja_run *run, const jinja_call *call) {
 
 static jinja_value make_dict(jinja_run *run, const jinja_call *call) {
     jinja_value made = jinja_new_dict(run, call->variant);
-    const jinja_list *first = &call->arguments.positional;
-    if (first->count && first->items[0].kind != JINJA_DICT)
-        jinja_reject(run, first->items[0], "a dict");
-    const jinja_dict *sources[] = {first->count ? first->items[0].dict : NULL, &call->arguments.keywords};
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
-        for (size_t j = 0; sources[i] && j < sources[i]->count; j++)
-            jinja_set(run, made.dict, sources[i]->items[j].key, sources[i]->items[j].value);
+    if (call->arguments.positional.count)
+        jinja_update(run, made.dict, jinja_as_dict(run, call->arguments.positional.items[0]));
+    jinja_update(run, made.dict, &call->arguments.keywords);
     return made;
 }
 

@@ -146,9 +146,7 @@ static jinja_value sum(jinja_run *run, const jinja_call *call) {
 }
 
 static jinja_list pairs_of(jinja_run *run, jinja_value dict) {
-    if (dict.kind != JINJA_DICT)
-        jinja_reject(run, dict, "a dict");
-    return jinja_pairs(run, dict.dict);
+    return jinja_pairs(run, jinja_as_dict(run, dict));
 }
 
 // The variant is the kind of the result.

@@ -8,6 +8,12 @@ static jinja_value to_string(jinja_run *run, const jinja_call *call) {
     return jinja_string(jinja_print(run, call->self));
 }
 
+static jinja_value mark_safe(jinja_run *run, const jinja_call *call) {
+    jinja_value string = to_string(run, call);
+    string.text.markup = true;
+    return string;
+}
+
 static jinja_value strip(jinja_run *run, const jinja_call *call) {
     bool spaces = jinja_among(call->given[0], JINJA_ABSENT);
     jinja_text set = spaces ? jinja_text_of("") : jinja_as_text(run, call->given[0]);
@@ -160,7 +166,7 @@ enum { METHOD = JINJA_STRING_METHOD, BOTH = JINJA_FILTER | METHOD };
 
 const jinja_builtin jinja_string_builtins[] = {
     {"string", JINJA_FILTER, to_string},
-    {"safe", JINJA_FILTER, to_string},
+    {"safe", JINJA_FILTER, mark_safe},
     {"trim", JINJA_FILTER, strip, JINJA_LEFT | JINJA_RIGHT, {"chars"}},
     {"strip", METHOD, strip, JINJA_LEFT | JINJA_RIGHT, {"chars"}},
     {"lstrip", METHOD, strip, JINJA_LEFT, {"chars"}},

@@ -53,6 +53,9 @@ static jinja_arguments evaluate_chain(jinja_run *run, jinja_scope *scope, const 
     for (; node; node = node->next) {
         if (node->kind == NODE_KEYWORD)
             jinja_set(run, &arguments.keywords, node->value, jinja_evaluate(run, scope, node->children[0]));
+        else if (node->kind == NODE_KEYWORDS)
+            jinja_update(run, &arguments.keywords,
+                         jinja_as_dict(run, jinja_evaluate(run, scope, node->children[0])));
         else
             jinja_push(run, &arguments.positional, jinja_evaluate(run, scope, node));
     }

@@ -23,6 +23,28 @@ static jinja_value join_texts(jinja_run *run, jinja_text a, jinja_text b) {
     return jinja_string(jinja_buffer_text(&joined));
 }
 
+static void append_html(jinja_run *run, jinja_buffer *out, jinja_text text) {
+    static const char specials[] = "&<>'\"", *const entities[] = {"&amp;", "&lt;", "&gt;", "&#39;", "&#34;"};
+    for (size_t i = 0; i < text.length; i++) {
+        const char *special = text.markup ? NULL : memchr(specials, text.bytes[i], sizeof specials - 1);
+        if (special)
+            jinja_append_for(run, out, entities[special - specials], jinja_slice(text, i, i + 1));
+        else
+            jinja_append(run, out, jinja_slice(text, i, i + 1));
+    }
+}
+
+static jinja_value add_texts(jinja_run *run, jinja_text a, jinja_text b) {
+    if (!a.markup && !b.markup)
+        return join_texts(run, a, b);
+    jinja_buffer joined = {0};
+    append_html(run, &joined, a);
+    append_html(run, &joined, b);
+    jinja_value sum = jinja_string(jinja_buffer_text(&joined));
+    sum.text.markup = true;
+    return sum;
+}
+
 static void push_all(jinja_run *run, jinja_list *list, jinja_list items) {
     jinja_spend(run, 1);
     for (size_t i = 0; i < items.count; i++)
@@ -119,8 +141,7 @@ static double calculate_reals(jinja_operator operation, double a, double b) {
 static jinja_value calculate(jinja_run *run, jinja_operator operation, jinja_value a, jinja_value b) {
     enum { SEQUENCES = 1 << JINJA_STRING | 1 << JINJA_LIST | 1 << JINJA_TUPLE };
     if (operation == JINJA_ADD && jinja_among(a, SEQUENCES))
-        return a.kind == JINJA_STRING ? join_texts(run, a.text, jinja_as_text(run, b))
-                                      : join_lists(run, a, b);
+        return a.kind == JINJA_STRING ? add_texts(run, a.text, jinja_as_text(run, b)) : join_lists(run, a, b);
     if (operation == JINJA_MULTIPLY && jinja_among(a, SEQUENCES))
         return repeat(run, a, jinja_as_integer(run, b));
     if (operation == JINJA_MULTIPLY && jinja_among(b, SEQUENCES))

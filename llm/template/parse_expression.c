@@ -107,7 +107,9 @@ static jinja_node *parse_member(jinja_parser *parser) {
 }
 
 static jinja_node *parse_argument(jinja_parser *parser) {
-    if (jinja_accept(parser, "*") || jinja_accept(parser, "**"))
+    if (jinja_accept(parser, "**"))
+        return jinja_new_node(parser, NODE_KEYWORDS, jinja_parse_expression(parser), NULL);
+    if (jinja_accept(parser, "*"))
         jinja_fail(parser->run, "unpacking arguments with * is not supported");
     if (parser->token->kind != JINJA_TOKEN_NAME || !token_is(parser->token + 1, "="))
         return jinja_parse_expression(parser);

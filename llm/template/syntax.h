@@ -12,6 +12,7 @@ typedef enum jinja_node_kind {
     NODE_TUPLE,       // items...
     NODE_DICT,        // key, value...
     NODE_KEYWORD,     // [value]; an argument or a parameter, whose name is `value`
+    NODE_KEYWORDS,    // dict; arguments written as **dict
     NODE_ATTRIBUTE,   // object; `value` is its name, and `builtin` the method of that name, if any
     NODE_ITEM,        // object, key
     NODE_SLICE,       // object, start and stop and step

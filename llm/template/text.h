@@ -12,6 +12,7 @@ typedef struct jinja_text {
     size_t length;
     const uint8_t *origins; // one for each byte, or NULL where all have `origin`
     uint8_t origin;
+    bool markup; // it comes straight from the `safe` filter, so what is added to it is escaped as HTML
 } jinja_text;
 
 // The arguments for "%.*s" in a message.

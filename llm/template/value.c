@@ -41,6 +41,11 @@ void jinja_set(jinja_run *run, jinja_dict *dict, jinja_value key, jinja_value va
         add_member(run, dict, key, value);
 }
 
+void jinja_update(jinja_run *run, jinja_dict *dict, const jinja_dict *from) {
+    for (size_t i = 0; i < from->count; i++)
+        jinja_set(run, dict, from->items[i].key, from->items[i].value);
+}
+
 static jinja_value number_from_json(const cJSON *json) {
     double real = json->valuedouble;
     if (!json->valuestring)
@@ -197,6 +202,12 @@ jinja_text jinja_as_text(jinja_run *run, jinja_value value) {
     if (value.kind != JINJA_STRING)
         jinja_reject(run, value, "a string");
     return value.text;
+}
+
+const jinja_dict *jinja_as_dict(jinja_run *run, jinja_value value) {
+    if (value.kind != JINJA_DICT)
+        jinja_reject(run, value, "a dict");
+    return value.dict;
 }
 
 jinja_list jinja_as_list(jinja_run *run, jinja_value value) {

@@ -112,6 +112,7 @@ void jinja_push(jinja_run *run, jinja_list *list, jinja_value item);
 // NULL where the key is missing.
 jinja_value *jinja_get(jinja_run *run, const jinja_dict *dict, jinja_value key);
 void jinja_set(jinja_run *run, jinja_dict *dict, jinja_value key, jinja_value value);
+void jinja_update(jinja_run *run, jinja_dict *dict, const jinja_dict *from);
 
 bool jinja_truth(jinja_value value);
 bool jinja_equal(jinja_run *run, jinja_value a, jinja_value b);
@@ -122,6 +123,7 @@ int jinja_compare(jinja_run *run, jinja_value a, jinja_value b);
 int64_t jinja_as_integer(jinja_run *run, jinja_value value);
 double jinja_as_real(jinja_run *run, jinja_value value);
 jinja_text jinja_as_text(jinja_run *run, jinja_value value);
+const jinja_dict *jinja_as_dict(jinja_run *run, jinja_value value);
 // What a for loop goes through: items, a dict's keys or a string's characters. Not to be pushed to.
 jinja_list jinja_as_list(jinja_run *run, jinja_value value);
 // Fails with "expected WANTED, not a list", or by naming an undefined value.
