@@ -37,7 +37,7 @@ enum { TILE_BYTE_LIMIT = 90, TILE_BYTE_ZERO = 90, TILE_LARGEST_CODE = 127 };
 #endif
 
 // sums + left . right in each lane, for signed bytes on the left and unsigned ones on the right.
-// Around the VNNI intrinsics GCC 12 copies and spills the sums, hence the assembly.
+// Around the intrinsics GCC 12 copies and spills the sums, hence the assembly.
 INLINE vf32 bytes_multiply_add(vf32 sums, vu32 left, vu32 right) {
 #if defined(__AVX512VNNI__)
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(right), "v"(left));
@@ -46,8 +46,13 @@ INLINE vf32 bytes_multiply_add(vf32 sums, vu32 left, vu32 right) {
     __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(right), "x"(left));
     return sums;
 #elif defined(__AVX2__)
-    __m256i pairs = _mm256_maddubs_epi16((__m256i)right, (__m256i)left);
-    return (vf32)((vi32)sums + (vi32)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+    static const int16_t ones[16]
+        __attribute__((aligned(32))) = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    vu32 pairs;
+    __asm__("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+            : "+x"(sums), "=&x"(pairs)
+            : "x"(right), "x"(left), "m"(ones));
+    return sums;
 #else
     for (int shift = 0; shift < 32; shift += 8)
         sums = (vf32)((vi32)sums + ((vi32)(left << shift) >> 24) * (vi32)(right << shift >> 24));

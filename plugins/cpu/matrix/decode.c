@@ -1,6 +1,6 @@
 #include "decode.h"
 
-INLINE void decode_plain(hone_type type, const char *from, size_t from_stride, int rows, int columns,
+INLINE void decode_plain(hone_type type, const uint8_t *from, size_t from_stride, int rows, int columns,
                          float *to, int stride) {
     for (int row = 0; row < rows; row++, from += from_stride, to += stride) {
         int i = 0;
@@ -26,51 +26,57 @@ INLINE void decode_short_blocks(hone_type type, block_address block, int runs, f
     }
 }
 
-// Two runs of a long block.
-INLINE void decode_pair(hone_type type, block_address block, const group_factors *factors, unsigned pair,
-                        float *to) {
-    unsigned group = block_describe(type).group;
-    UNROLLED for (unsigned run = 0; run < 2; run++) {
-        uint8_t codes[BLOCK_RUN];
-        block_run_codes(type, block, 2 * pair + run, codes);
-        UNROLLED for (unsigned i = 0; i < BLOCK_RUN; i += LANES) {
-            unsigned which = pair * (2 * BLOCK_RUN / group) + (run * BLOCK_RUN + i) / group;
-            vec_store(to + run * BLOCK_RUN + i,
-                      vec_fma(vec_from_bytes(codes + i), vec_splat(((const float *)factors->scales)[which]),
-                              vec_splat(((const float *)factors->offsets)[which])));
+// Runs `first` to `end` of a long block in each row. Those are constants, so that all the shifts are.
+INLINE void decode_runs(hone_type type, int first, int end, block_address block, size_t block_stride,
+                        int rows, float *to, int stride) {
+    int group = block_describe(type).group;
+    int groups = MAX(4, MIN(LANES, (end - first) * BLOCK_RUN / group));
+    for (int row = 0; row < rows; row++, block += block_stride, to += stride) {
+        group_factors factors;
+        UNROLLED for (int run = first; run < end; run++) {
+            int run_group = run * BLOCK_RUN / group;
+            if (run == first || run_group % groups == 0) {
+                factors = group_factors_of(type, block, run_group / groups * groups, groups);
+                // Broadcasts from memory are free, where those from a register compete with arithmetic.
+                __asm__("" : "+m"(factors));
+            }
+            uint8_t codes[BLOCK_RUN];
+            block_run_codes(type, block, run, codes);
+            UNROLLED for (int i = 0; i < BLOCK_RUN; i += LANES) {
+                int lane = (run_group + i / group) % groups;
+                vec_store(to + (run - first) * BLOCK_RUN + i,
+                          vec_fma(vec_from_bytes(codes + i), vec_splat(factors.scales[lane]),
+                                  vec_splat(factors.offsets[lane])));
+            }
         }
     }
 }
 
-INLINE void decode_long_block(hone_type type, block_address block, unsigned first_pair, unsigned pairs,
-                              float *to) {
-    group_factors factors = group_factors_of(type, block);
-    // Broadcasts from memory are free, where those from a register compete with the arithmetic.
-    __asm__("" : "+m"(factors));
-    if (pairs == 4) {
-        UNROLLED for (unsigned pair = 0; pair < 4; pair++)
-            decode_pair(type, block, &factors, pair, to + 2 * BLOCK_RUN * pair);
+INLINE void decode_long_blocks(hone_type type, block_address block, size_t block_stride, matrix_area area,
+                               float *to, int stride) {
+    if (area.columns == DECODE_SPAN) {
+        decode_runs(type, 0, DECODE_SPAN / BLOCK_RUN, block, block_stride, area.rows, to, stride);
         return;
     }
-    for (unsigned pair = 0; pair < pairs; pair++)
-        decode_pair(type, block, &factors, first_pair + pair, to + 2 * BLOCK_RUN * pair);
+    int first = (int)(area.column % DECODE_SPAN) / BLOCK_RUN;
+    UNROLLED for (int run = 0; run < DECODE_SPAN / BLOCK_RUN;
+                  run += 2) if (run >= first && run < first + area.columns / BLOCK_RUN)
+        decode_runs(type, run, run + 2, block, block_stride, area.rows, to + (run - first) * BLOCK_RUN,
+                    stride);
 }
 
 // The area is inside the matrix.
 INLINE void decode_inside(hone_type type, const cpu_rows *matrix, matrix_area area, float *to, int stride) {
-    const char *from = (const char *)rows_at(matrix, area.row) + column_bytes(type, area.column);
+    block_address from = (block_address)rows_at(matrix, area.row) + column_bytes(type, area.column);
     size_t from_stride = matrix->stride;
     int block_elements = hone_type_describe(type).block_elements;
-    if (block_elements == 1) {
+    if (block_elements == 1)
         decode_plain(type, from, from_stride, area.rows, area.columns, to, stride);
-        return;
-    }
-    for (int row = 0; row < area.rows; row++, from += from_stride, to += stride)
-        if (block_elements == BLOCK_RUN)
-            decode_short_blocks(type, (block_address)from, area.columns / BLOCK_RUN, to);
-        else
-            decode_long_block(type, (block_address)from, (size_t)area.column % DECODE_SPAN / (2 * BLOCK_RUN),
-                              area.columns / (2 * BLOCK_RUN), to);
+    else if (block_elements > BLOCK_RUN)
+        decode_long_blocks(type, from, from_stride, area, to, stride);
+    else
+        for (int row = 0; row < area.rows; row++, from += from_stride, to += stride)
+            decode_short_blocks(type, from, area.columns / BLOCK_RUN, to);
 }
 
 void decode_area(const cpu_rows *matrix, matrix_area area, float *to, int stride) {

@@ -5,6 +5,14 @@
 #include "plugins/cpu/rows.h"
 #include "plugins/cpu/tile.h"
 
+// Up to `count` rows from `first` on. In this folder an operand is absent when it has no rows.
+static inline cpu_rows rows_slice(cpu_rows rows, int64_t first, int64_t count) {
+    if (rows.data)
+        rows.data = rows_at(&rows, first);
+    rows.rows = MAX(0, MIN(count, rows.rows - first));
+    return rows;
+}
+
 // A rectangle of a matrix. It may reach past the matrix's last row and column.
 typedef struct matrix_area {
     int64_t row, column;
@@ -31,35 +39,30 @@ INLINE size_t column_bytes(hone_type type, int64_t column) {
     return hone_row_bytes((hone_shape){type, 1, column});
 }
 
-// Group g of a block of several groups is scales[g] * code + offsets[g], counting lanes across vectors.
+// Up to LANES groups of a block of several. Each is scales[lane] * code + offsets[lane].
 typedef struct group_factors {
-    vf32 scales[BLOCK_MOST_GROUPS / LANES];
-    vf32 offsets[BLOCK_MOST_GROUPS / LANES];
+    vf32 scales, offsets;
 } group_factors;
 
 INLINE vf32 vec_splat_half(block_address block, int offset) {
     return vec_from_f16((uint16_t)block_u16(block, offset) + (vu16){0});
 }
 
-// The multipliers of LANES groups, from word `first` on.
-INLINE vf32 multipliers_of(hone_type type, block_address block, bool of_minimum, int first) {
-    int words = hone_type_describe(type).block_elements / block_describe(type).group / 4;
-    uint32_t four[4] = {0};
-    UNROLLED for (int i = 0; i < LANES / 4; i++) if (first + i < words) four[i] =
-        of_minimum ? block_minimum_multipliers(type, block, first + i)
-                   : block_multipliers(type, block, first + i);
-    return vec_from_signed_bytes((sixteen_bytes){four[0], four[1], four[2], four[3]});
+INLINE vf32 multipliers_of(hone_type type, block_address block, bool of_minimum, int first, int count) {
+    uint32_t words[4] = {0};
+    UNROLLED for (int i = 0; i < count / 4; i++) words[i] =
+        of_minimum ? block_minimum_multipliers(type, block, first / 4 + i)
+                   : block_multipliers(type, block, first / 4 + i);
+    return vec_from_signed_bytes((sixteen_bytes){words[0], words[1], words[2], words[3]});
 }
 
-INLINE group_factors group_factors_of(hone_type type, block_address block) {
+// `count` groups from `first` on. Both are constant multiples of four.
+INLINE group_factors group_factors_of(hone_type type, block_address block, int first, int count) {
     block_format format = block_describe(type);
-    group_factors factors;
-    UNROLLED for (int i = 0; i < BLOCK_MOST_GROUPS / LANES; i++) {
-        factors.scales[i] =
-            vec_splat_half(block, format.scale_offset) * multipliers_of(type, block, false, i * LANES / 4);
-        factors.offsets[i] = format.minimum_offset < 0 ? factors.scales[i] * (float)-format.zero
-                                                       : vec_splat_half(block, format.minimum_offset) *
-                                                             multipliers_of(type, block, true, i * LANES / 4);
-    }
-    return factors;
+    vf32 scales =
+        vec_splat_half(block, format.scale_offset) * multipliers_of(type, block, false, first, count);
+    if (format.minimum_offset < 0)
+        return (group_factors){scales, scales * (float)-format.zero};
+    return (group_factors){scales, vec_splat_half(block, format.minimum_offset) *
+                                       multipliers_of(type, block, true, first, count)};
 }

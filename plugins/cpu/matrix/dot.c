@@ -108,21 +108,28 @@ INLINE void add_long_blocks(hone_type type, int rows, block_address block, const
     int64_t stride = job->depth / VECTOR_VALUES;
     for (const dot_vector *left = job->vectors; left < job->vectors + stride; block += info.block_bytes) {
         fetch_ahead(block, info.block_bytes);
-        group_factors factors = group_factors_of(type, block);
+        group_factors factors;
         UNROLLED for (int first = 0; first < DECODE_SPAN; first += VECTOR_VALUES, left++) {
             int run = first / BLOCK_RUN;
+            if (first % (group * LANES) == 0)
+                factors = group_factors_of(type, block, first / group, MIN(LANES, DECODE_SPAN / group));
             vi32 groups = (first + 4 * vec_lane_numbers()) / group % LANES;
-            add_codes(type, rows,
-                      vector_codes(type, block, run, block, run + 1, first % BLOCK_RUN / VECTOR_VALUES),
-                      vec_pick(factors.scales[first / group / LANES], groups),
-                      vec_pick(factors.offsets[first / group / LANES], groups), left, stride, sums);
+            add_codes(
+                type, rows, vector_codes(type, block, run, block, run + 1, first % BLOCK_RUN / VECTOR_VALUES),
+                vec_pick(factors.scales, groups), vec_pick(factors.offsets, groups), left, stride, sums);
         }
     }
 }
 
 // Each lane's half-precision number, from `block` in the first eight and from `next` in any others.
 INLINE vf32 lane_halves(block_address block, block_address next, int offset) {
-    return vec_select(vec_lane_numbers() < 8, vec_splat_half(block, offset), vec_splat_half(next, offset));
+#if LANES == 16
+    return vec_from_f16((vu16)_mm256_blend_epi32(_mm256_set1_epi16((short)block_u16(block, offset)),
+                                                 _mm256_set1_epi16((short)block_u16(next, offset)), 0xf0));
+#else
+    (void)next;
+    return vec_splat_half(block, offset);
+#endif
 }
 
 INLINE void add_short_blocks(hone_type type, int rows, block_address block, const dot_block *job,

@@ -1,61 +1,65 @@
 #include "encode.h"
 
-enum { ROTATION_VECTORS = ROTATION / LANES };
+enum { MOST_ROTATED = 16 };
 
-// The Hadamard transform across `count` vectors, lane by lane.
-INLINE void rotate_across(vf32 v[], int count) {
-    UNROLLED for (int distance = 1; distance < count; distance *= 2)
-        UNROLLED for (int i = 0; i < count; i++) if (!(i & distance)) {
-        vf32 other = v[i + distance];
-        v[i + distance] = v[i] - other;
+// How many vectors of a chunk that is `depth` deep are rotated together.
+static int rotation_of(int depth) {
+    int vectors = depth / LANES;
+    return MIN(vectors & -vectors, MOST_ROTATED);
+}
+
+// The larger magnitude, unless one is a NaN.
+INLINE vf32 larger_magnitude(vf32 a, vf32 b) {
+#if LANES == 16
+    return _mm512_range_ps(a, b, 0xb);
+#else
+    return vec_max(vec_abs(a), vec_abs(b));
+#endif
+}
+
+// The Hadamard transform, in place and lane by lane, of `count` vectors that are `distance` floats apart.
+// Returns each lane's peak.
+INLINE vf32 rotate(int count, float *values, int distance, const float *smoothing) {
+    vf32 v[MOST_ROTATED];
+    UNROLLED for (int i = 0; i < count; i++) v[i] =
+        vec_load(values + i * distance) * (smoothing ? vec_load(smoothing + i * distance) : vec_splat(1));
+    UNROLLED for (int apart = 1; apart < count; apart *= 2)
+        UNROLLED for (int i = 0; i < count; i++) if (!(i & apart)) {
+        vf32 other = v[i + apart];
+        v[i + apart] = v[i] - other;
         v[i] += other;
     }
+    vf32 peaks[2] = {v[0], v[1]};
+    UNROLLED for (int i = 0; i < count; i++) {
+        vec_store(values + i * distance, v[i]);
+        peaks[i % 2] = i < 2 ? v[i] : larger_magnitude(peaks[i % 2], v[i]);
+    }
+    // A NaN has spread to every vector by now, so one of them is enough to catch it.
+    return vec_peak(larger_magnitude(peaks[0], peaks[1]), v[0]);
 }
 
-INLINE vf32 butterfly(vf32 v, vf32 swapped, int distance) {
-    return vec_fma(v, vec_select((vec_lane_numbers() & distance) == 0, vec_splat(1), vec_splat(-1)), swapped);
+// Rotates a line of `depth` / LANES vectors, and returns each lane's peak.
+INLINE vf32 rotate_line(float *values, int depth, int distance, const float *smoothing) {
+    int count = rotation_of(depth);
+    vf32 peak = {0};
+    for (int first = 0; first < depth / LANES * distance; first += count * distance) {
+        const float *factors = smoothing ? smoothing + first : NULL;
+        peak = vec_peak(peak, count == 16  ? rotate(16, values + first, distance, factors)
+                              : count == 8 ? rotate(8, values + first, distance, factors)
+                                           : rotate(4, values + first, distance, factors));
+    }
+    return peak;
 }
 
-// The Hadamard transform of one vector's lanes.
-INLINE vf32 rotate_within(vf32 v) {
-    v = butterfly(v, VEC_SWAP(v, 1), 1);
-    v = butterfly(v, VEC_SWAP(v, 2), 2);
-    if (LANES > 4)
-        v = butterfly(v, VEC_SWAP(v, 4), 4);
-    if (LANES > 8)
-        v = butterfly(v, VEC_SWAP(v, 8), 8);
-    return v;
-}
-
-// A word of int8 takes every LANES-th of 4 * LANES values of depth, which are `distance` floats apart.
+// A word of int8 takes one lane of four vectors, which are `distance` floats apart.
 INLINE vu32 quantize(const float *values, int distance, vf32 inverse, bool right) {
     vf32 four[4];
     UNROLLED for (int i = 0; i < 4; i++) four[i] = vec_load(values + i * distance);
     return words_from_floats(four, inverse, right ? TILE_BYTE_ZERO : 128) ^ (right ? 0 : 0x80808080);
 }
 
-INLINE vf32 scales_of(const encoding *how, vf32 peaks) {
-    return peaks * (how->factor / (how->right ? TILE_BYTE_LIMIT * ROTATION : TILE_BYTE_LIMIT));
-}
-
-// Rotates a row in place, and returns each lane's peak.
-INLINE vf32 rotate_row(float *values, int count, const float *smoothing) {
-    vf32 peak = {0};
-    for (int first = 0; first < count; first += ROTATION) {
-        vf32 v[ROTATION_VECTORS];
-        UNROLLED for (int i = 0; i < ROTATION_VECTORS; i++) {
-            v[i] = vec_load(values + first + i * LANES);
-            if (smoothing)
-                v[i] *= vec_load(smoothing + first + i * LANES);
-        }
-        rotate_across(v, ROTATION_VECTORS);
-        UNROLLED for (int i = 0; i < ROTATION_VECTORS; i++) {
-            v[i] = rotate_within(v[i]);
-            peak = vec_peak(peak, v[i]);
-            vec_store(values + first + i * LANES, v[i]);
-        }
-    }
-    return peak;
+INLINE vf32 scales_of(const encoding *how, int depth, vf32 peaks) {
+    return peaks * (how->factor / (float)(TILE_BYTE_LIMIT * (how->right ? rotation_of(depth) : 1)));
 }
 
 static vf32 rows_to_int8(const encoding *how, int64_t depth, int count, uint32_t *words) {
@@ -64,8 +68,9 @@ static vf32 rows_to_int8(const encoding *how, int64_t depth, int count, uint32_t
     bool right = how->right;
     vu32 lane_peaks[LANES];
     for (int row = 0; row < LANES; row++)
-        lane_peaks[row] = (vu32)(smoothing ? rotate_row(stage + row * DECODE_SPAN, count, smoothing + depth)
-                                           : rotate_row(stage + row * DECODE_SPAN, count, NULL));
+        lane_peaks[row] =
+            (vu32)(smoothing ? rotate_line(stage + row * DECODE_SPAN, count, LANES, smoothing + depth)
+                             : rotate_line(stage + row * DECODE_SPAN, count, LANES, NULL));
     words_transpose(lane_peaks);
     vf32 peaks = {0};
     UNROLLED for (int lane = 0; lane < LANES; lane++) peaks = vec_peak(peaks, (vf32)lane_peaks[lane]);
@@ -76,7 +81,7 @@ static vf32 rows_to_int8(const encoding *how, int64_t depth, int count, uint32_t
             vec_store(
                 words + row * CHUNK_STEPS + step,
                 (vf32)quantize(stage + row * DECODE_SPAN + 4 * step, LANES, vec_splat(inverses[row]), right));
-    return scales_of(how, peaks);
+    return scales_of(how, count, peaks);
 }
 
 vf32 encode_rows(const encoding *how, int64_t row, int64_t depth, uint32_t *words) {
@@ -95,46 +100,33 @@ vf32 encode_rows(const encoding *how, int64_t row, int64_t depth, uint32_t *word
     return vec_splat(1);
 }
 
-// One of the two rounds of eight that rotate 64 rows, for one vector of columns. Returns the new peak.
-INLINE vf32 rotate_eight(float *values, int distance, vf32 peak) {
-    vf32 v[8];
-    UNROLLED for (int i = 0; i < 8; i++) v[i] = vec_load(values + i * distance * CHUNK_STEPS);
-    rotate_across(v, 8);
-    UNROLLED for (int i = 0; i < 8; i++) {
-        peak = vec_peak(peak, v[i]);
-        vec_store(values + i * distance * CHUNK_STEPS, v[i]);
-    }
-    return peak;
-}
-
+// The stage holds LANES lines: every LANES-th row from the area's first, then from its second, and so on.
 static void columns_to_int8(const encoding *how, matrix_area area, uint32_t *words, float *scales) {
-    _Static_assert(ROTATION == 8 * 8, "two rounds of eight");
+    int line_rows = area.rows / LANES;
     float *stage = how->stage;
     vf32 peaks[CHUNK_STEPS / LANES] = {0};
-    for (int first = 0; first < area.rows; first += ROTATION) {
-        float *values = stage + first * CHUNK_STEPS;
-        decode_area(how->source, (matrix_area){area.row + first, area.column, ROTATION, area.columns}, values,
-                    CHUNK_STEPS);
-        for (int row = 0; row < ROTATION; row += 8)
-            for (int column = 0; column < area.columns; column += LANES)
-                rotate_eight(values + row * CHUNK_STEPS + column, 1, (vf32){0});
-        for (int row = 0; row < 8; row++)
-            for (int column = 0; column < area.columns; column += LANES)
-                peaks[column / LANES] =
-                    rotate_eight(values + row * CHUNK_STEPS + column, 8, peaks[column / LANES]);
+    for (int line = 0; line < LANES; line++) {
+        float *values = stage + line * line_rows * CHUNK_STEPS;
+        cpu_rows spaced = rows_slice(*how->source, area.row + line, area.rows);
+        spaced.rows = divide_up(spaced.rows, LANES);
+        spaced.stride *= LANES;
+        decode_area(&spaced, (matrix_area){0, area.column, line_rows, area.columns}, values, CHUNK_STEPS);
+        for (int column = 0; column < area.columns; column += LANES)
+            peaks[column / LANES] =
+                vec_peak(peaks[column / LANES], rotate_line(values + column, area.rows, CHUNK_STEPS, NULL));
     }
     vf32 inverses[CHUNK_STEPS / LANES];
     for (int column = 0; column < area.columns; column += LANES) {
-        vec_store(scales + column, scales_of(how, peaks[column / LANES]));
+        vec_store(scales + column, scales_of(how, area.rows, peaks[column / LANES]));
         inverses[column / LANES] = peak_inverse(peaks[column / LANES], TILE_BYTE_LIMIT);
     }
-    // Backwards, as the last rows are the ones still in the nearest cache.
-    for (int step = area.rows / 4 - 1; step >= 0; step--) {
-        const float *values = stage + (step / LANES * 4 * LANES + step % LANES) * CHUNK_STEPS;
-        for (int column = 0; column < area.columns; column += LANES)
-            vec_store(words + step * CHUNK_STEPS + column,
-                      (vf32)quantize(values + column, LANES * CHUNK_STEPS, inverses[column / LANES], true));
-    }
+    // Backwards, as the last lines are the ones still in the nearest cache.
+    for (int line = LANES - 1; line >= 0; line--)
+        for (int row = 0; row < line_rows; row += 4)
+            for (int column = 0; column < area.columns; column += LANES)
+                vec_store(words + (row / 4 * LANES + line) * CHUNK_STEPS + column,
+                          (vf32)quantize(stage + (line * line_rows + row) * CHUNK_STEPS + column, CHUNK_STEPS,
+                                         inverses[column / LANES], true));
 }
 
 void encode_columns(const encoding *how, int64_t depth, int64_t column, int columns, uint32_t *words,

@@ -2,13 +2,14 @@
 //
 // A piece is a chunk deep: CHUNK_STEPS words, or fewer at the end of the depth. Its words go in a
 // square of CHUNK_STEPS x CHUNK_STEPS, and in int8 each line of depth has one scale. Before int8 is
-// rounded, each ROTATION values along the depth go through a Hadamard transform, which spreads an
-// outlier over all of them. Both operands are turned alike, so the product only grows by ROTATION.
+// rounded, values that are LANES apart along the depth go through a Hadamard transform, up to sixteen at
+// a time, which spreads an outlier over all of them. Both operands are turned alike, so the product only
+// grows by that count.
 #pragma once
 
 #include "decode.h"
 
-enum { CHUNK_STEPS = 64, ROTATION = 64 };
+enum { CHUNK_STEPS = 64, INT8_PADDING = 64 };
 enum { SQUARE_WORDS = CHUNK_STEPS * CHUNK_STEPS, STAGE_FLOATS = 4 * SQUARE_WORDS };
 
 INLINE int chunk_depth(hone_precision arithmetic) {
@@ -18,7 +19,7 @@ INLINE int chunk_depth(hone_precision arithmetic) {
 // The steps in the chunk that has `remaining` values of depth from its start on.
 INLINE int chunk_steps(hone_precision arithmetic, int64_t remaining) {
     int depth = (int)MIN(remaining, chunk_depth(arithmetic));
-    return arithmetic == HONE_PRECISION_INT8   ? (depth + ROTATION - 1) / ROTATION * (ROTATION / 4)
+    return arithmetic == HONE_PRECISION_INT8   ? (int)round_up(depth, INT8_PADDING) / 4
            : arithmetic == HONE_PRECISION_BF16 ? (depth + 1) / 2
                                                : depth;
 }

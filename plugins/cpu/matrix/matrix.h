@@ -47,14 +47,6 @@ static inline void matrix_run(const matrix_work *work, int64_t count, pool_task 
         pool_run(work->pool, count, task, job);
 }
 
-// Up to `count` rows from `first` on. Here an operand is absent when it has no rows, and stays so.
-static inline cpu_rows rows_slice(cpu_rows rows, int64_t first, int64_t count) {
-    if (rows.data)
-        rows.data = rows_at(&rows, first);
-    rows.rows = MAX(0, MIN(count, rows.rows - first));
-    return rows;
-}
-
 typedef enum matrix_form {
     LEFT_RIGHT_T, // left right^T, as in a projection
     LEFT_RIGHT,   // left right, as in the gradient of its input

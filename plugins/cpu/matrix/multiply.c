@@ -8,6 +8,7 @@
 typedef struct product_job {
     const matrix_product *product;
     thread_scratch threads;
+    int64_t thread_count;
     int64_t rows, columns;
     // The first strips are cut into `parts` ranges of rows. Those left over when the threads have had
     // equal shares are cut into `last_parts`.
@@ -180,6 +181,12 @@ static matrix_area task_area(const product_job *job, int64_t task) {
                          (int)MIN(PANEL_COLUMNS, job->columns - column)};
 }
 
+// Threads take tasks in turn, more or less.
+static fetch_list next_task_source(const product_job *job, int64_t task) {
+    matrix_area area = task_area(job, task + job->thread_count);
+    return area.columns > 0 ? panel_source(job->product->terms, 0, area) : (fetch_list){0};
+}
+
 static void product_task(const void *shared, int64_t task, int thread) {
     const product_job *job = shared;
     sweep pass = {job, scratch_for(job->threads, thread), task_area(job, task), .first = true};
@@ -193,7 +200,7 @@ static void product_task(const void *shared, int64_t task, int thread) {
             next = depth + chunk_depth(left->arithmetic);
             pass.steps = chunk_steps(left->arithmetic, left->depth - depth);
             pass.last = next >= left->depth && term + 1 == end;
-            pass.upcoming = pass.last            ? (fetch_list){0}
+            pass.upcoming = pass.last            ? next_task_source(job, task)
                             : next < left->depth ? panel_source(term, next, pass.area)
                                                  : panel_source(term + 1, 0, pass.area);
             encode_panel(&pass, term, depth);
@@ -213,13 +220,13 @@ void matrix_multiply(const matrix_work *work, const matrix_product *product) {
         dot_multiply(work, product);
         return;
     }
-    product_job job = {product, work->threads, product->terms[0].left.rows,
-                       product->transposed ? product->out.rows : product->out.columns};
     int64_t threads = pool_threads(work->pool);
+    product_job job = {product, work->threads, threads, product->terms[0].left.rows,
+                       product->transposed ? product->out.rows : product->out.columns};
     int64_t strips = divide_up(job.columns, PANEL_COLUMNS);
     int64_t last_strips = strips % threads;
     job.first_strips = strips - last_strips;
     job.parts = divide_up(job.rows, MATRIX_ROWS);
-    job.last_parts = last_strips ? MAX(job.parts, threads / last_strips) : 0;
+    job.last_parts = MAX(job.parts, threads / MAX(last_strips, 1));
     pool_run(work->pool, job.first_strips * job.parts + last_strips * job.last_parts, product_task, &job);
 }

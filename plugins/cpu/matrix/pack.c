@@ -42,7 +42,7 @@ void matrix_sum_columns(const matrix_work *work, cpu_rows source, bool magnitude
 // that out. Scrambled signs keep the rotation from piling a row's mean onto one value.
 // Sets left->smoothing, and returns its reciprocals.
 static const float *smooth(matrix_work *work, cpu_rows source, matrix_left *left) {
-    int64_t padded = (int64_t)round_up(source.columns, ROTATION);
+    int64_t padded = (int64_t)round_up(source.columns, INT8_PADDING);
     cpu_rows sizes = matrix_take_rows(work, 1, padded);
     float *inverses = matrix_take(work, sizes.stride);
     left->smoothing = (float *)sizes.data;
