@@ -50,7 +50,7 @@ def test_an_unknown_instruction_set_is_refused(hone):
 def test_the_cpu_passes_for_every_built_in_op(hone):
     result = hone("check", "--json", "--device", "cpu")
     cases = result.events("case")
-    headings = re.findall(r'(?m)^// "(\w+)"(?: and "(\w+)")?', OPS_HEADER.read_text())
+    headings = re.findall(r'(?m)^// "([a-z_]+)"(?: and "([a-z_]+)")?', OPS_HEADER.read_text())
     assert result.done == {"event": "done", "passed": len(cases), "failed": 0, "lacking": 0}
     assert {case["op"] for case in cases} == {name for names in headings for name in names if name}
     assert {case["precision"] for case in cases} == {"f32", "bf16", "int8"}
