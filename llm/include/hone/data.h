@@ -22,6 +22,7 @@ typedef struct hone_data_options {
     const hone_chat_format_options *chat; // may be NULL
     int threads;                          // 0 for every core
     const char *cache_dir;                // NULL for hone/data in the user's cache directory
+    uint64_t cache_bytes; // beyond this, the tokens of other data leave the cache; 0 for 10 GB
 } hone_data_options;
 
 // Checks and tokenizes every file, with the model's tokenizer and chat template. A malformed row is an
@@ -29,6 +30,9 @@ typedef struct hone_data_options {
 // dropped are reported to the listener. The model must outlive the data set.
 HONE_API hone_data *hone_data_open(hone_model *model, const hone_data_options *options,
                                    const hone_listener *listener, hone_error *error);
+// Random ids, all labelled, for timing and for forecasts. The model needs no tokenizer.
+HONE_API hone_data *hone_data_invent(const hone_model *model, uint64_t sequences, int length,
+                                     hone_error *error);
 HONE_API void hone_data_free(hone_data *data);
 
 // Moves about `fraction` of the data into a new data set, always the same part: whole rows together
@@ -44,12 +48,13 @@ typedef struct hone_data_summary {
     uint64_t fingerprint; // of every id and label, in order
     int longest;          // the most tokens in one sequence
     // The rest describes the files as they were opened, before any split.
-    int context;           // as given, or as sized to the data
-    uint64_t rows;         // plain text has none
-    uint64_t cut_rows;     // longer than the context, and trained on their beginning
-    uint64_t dropped_rows; // longer than the context, with no label inside it
-    uint64_t empty_rows;   // with nothing to learn at any context
-    uint64_t longest_row;  // in tokens, before any cut
+    int context;               // as given, or as sized to the data
+    uint64_t rows;             // plain text has none
+    uint64_t cut_rows;         // longer than the context, and trained on their beginning
+    uint64_t dropped_rows;     // longer than the context, with no label inside it
+    uint64_t empty_rows;       // with nothing to learn at any context
+    uint64_t longest_row;      // in tokens, before any cut
+    const char *chat_template; // the text of the one in use, or NULL
 } hone_data_summary;
 
 // The data set owns the result, which a split updates.
