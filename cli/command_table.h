@@ -5,6 +5,8 @@
 // clang-format off
 
 // ---- Training ----
+COMMAND(train, TRAIN, "-m -f", "-m MODEL -f DATA [-o OUT.gguf]", "fine-tune a model: a LoRA adapter, or every weight")
+COMMAND(eval, EVAL, "-m -f", "-m MODEL -f DATA [--lora ADAPTER]", "measure loss, perplexity and exact matches")
 
 // ---- Generation ----
 COMMAND(run, RUN, "-m", "-m MODEL (-p TEXT | -f FILE) [--lora ADAPTER]", "answer one prompt")

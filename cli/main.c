@@ -38,8 +38,8 @@ static bool check_required(const command *chosen, options *given, hone_error *er
     return true;
 }
 
-static bool run_command(const command *chosen, char **arguments, hone_error *error) {
-    options given = {0};
+static bool run_command(const command *chosen, const char *program, char **arguments, hone_error *error) {
+    options given = {.program = program};
     bool ok = arguments_parse(arguments, chosen->bit, &given, error) &&
               config_apply(chosen->name, &given, error) && check_required(chosen, &given, error);
     if (given.color.given)
@@ -56,7 +56,7 @@ static bool asks_for_help(char **arguments) {
     return false;
 }
 
-static bool dispatch(char **arguments, const command **chosen, hone_error *error) {
+static bool dispatch(const char *program, char **arguments, const command **chosen, hone_error *error) {
     bool help = asks_for_help(arguments);
     if (*arguments && !strcmp(*arguments, "help")) {
         help = true;
@@ -73,7 +73,7 @@ static bool dispatch(char **arguments, const command **chosen, hone_error *error
     else if (help)
         help_command(*chosen);
     else
-        return run_command(*chosen, arguments + 1, error);
+        return run_command(*chosen, program, arguments + 1, error);
     return help || *arguments || HONE_FAIL(error, WRONG_USAGE, "name a command");
 }
 
@@ -85,7 +85,7 @@ int main(int count, char **arguments) {
 
     hone_error error = {0};
     const command *chosen = NULL;
-    if (dispatch(arguments + (count > 0), &chosen, &error) && terminal_check(&error)) {
+    if (dispatch(arguments[0], arguments + (count > 0), &chosen, &error) && terminal_check(&error)) {
         terminal_clear_status();
         return 0;
     }

@@ -13,6 +13,7 @@ cli_sources = files(
 cli_deps = [llm_dep, cjson_dep, math_dep, dependency('libutf8proc')]
 
 # ---- Training ----
+cli_sources += files('eval.c', 'samples.c', 'setup_train.c', 'train.c', 'train_report.c')
 
 # ---- Generation ----
 cli_sources += files('chat.c', 'line_input.c', 'run.c', 'setup_generator.c', 'talk.c')

@@ -21,7 +21,7 @@ OPTION(lora_scaled, "--lora-scaled", SCALED, -1e6, 1e6, GENERATORS | EVAL | MERG
        "an adapter with its effect multiplied; this and --lora may repeat")
 OPTION(override_kv, "--override-kv", TEXTS, 0, 0, LOADERS | TOKENIZE | MERGE | CONVERT | INSPECT | BENCH,
        "KEY=TYPE:VALUE", "replace a key of the model's metadata; TYPE is int, float, bool or str")
-OPTION(type, "--type", TEXT, 0, 0, MERGE | CONVERT | INIT | BENCH | TRAIN, "TYPE",
+OPTION(type, "--type", TEXT, 0, 0, MERGE | CONVERT | INIT | BENCH, "TYPE",
        "how weights are stored, such as F16, BF16, Q8_0 or Q4_K_M")
 
 // ---- Data and templates ----
@@ -37,13 +37,13 @@ OPTION(template_var, "--template-var", TEXTS, 0, 0, LOADERS | INSPECT, "NAME=VAL
        "set a variable of the chat template, such as enable_thinking=false; may repeat")
 
 // ---- Training ----
-OPTION(epochs, "--epochs", INTEGER, 1, 1e6, TRAIN, "N", "passes over the data (default: by its size)")
-OPTION(steps, "--steps", INTEGER, 1, 2e9, TRAIN | BENCH, "N", "optimizer steps, in place of --epochs")
+OPTION(epochs, "--epochs", NUMBER, 1e-6, 1e6, TRAIN, "N", "passes over the data (default: by its size)")
+OPTION(steps, "--steps", INTEGER, 0, 2e9, TRAIN | BENCH, "N", "optimizer steps, in place of --epochs")
 OPTION(batch_size, "--batch-size -b", INTEGER, 1, 1 << 30, LOADERS | INSPECT | BENCH, "TOKENS",
        "tokens in one optimizer step, or in one batch of a prompt")
 OPTION(ubatch_size, "--ubatch-size -ub", INTEGER, 1, 1 << 24, LOADERS | INSPECT | BENCH, "TOKENS",
        "tokens in one pass through the model")
-OPTION(lr, "--lr --learning-rate", NUMBER, 0, 1e3, TRAIN, "RATE",
+OPTION(lr, "--lr --learning-rate", NUMBER, 0, 1e30, TRAIN, "RATE",
        "the peak learning rate (default: 2e-4; lower with --full)")
 OPTION(schedule, "--schedule", CHOICE, 0, 0, TRAIN, "cosine|linear|constant",
        "how the rate falls after the warm-up (default: cosine)")
@@ -59,10 +59,13 @@ OPTION(full, "--full", FLAG, 0, 0, PLANNERS, "", "train every weight, in place o
 OPTION(val_file, "--val-file", TEXTS, 0, 0, TRAIN, "DATA", "validation data; may repeat")
 OPTION(val_split, "--val-split", NUMBER, 0, 0.99, TRAIN, "FRACTION",
        "the part of the data held out for validation; 0 is none (default: a small one)")
+OPTION(val_every, "--val-every", INTEGER, 1, 2e9, TRAIN, "STEPS",
+       "steps between validations (default: as often as a tenth of the time allows)")
 OPTION(no_shuffle, "--no-shuffle", FLAG, 0, 0, TRAIN, "", "take the data in the files' order")
 OPTION(save_every, "--save-every", INTEGER, 1, 2e9, TRAIN, "STEPS",
        "steps between checkpoints (default: by time)")
 OPTION(resume, "--resume", FLAG, 0, 0, TRAIN, "", "go on from the output's checkpoint")
+OPTION(overwrite, "--overwrite", FLAG, 0, 0, TRAIN, "", "discard what an earlier run left at the output")
 OPTION(generate, "--generate", FLAG, 0, 0, EVAL, "", "also answer the prompts, and count exact matches")
 
 // ---- Generation ----

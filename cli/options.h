@@ -54,6 +54,7 @@ typedef struct options {
 #define OPTION(field, ...) setting field;
 #include "option_table.h"
 #undef OPTION
+    const char *program; // as it was started
     cJSON *config_json; // NULL without a config; the settings borrow its strings
 } options;
 

@@ -6,6 +6,7 @@
 #include <hone/generate.h>
 #include <hone/model.h>
 #include <hone/runtime.h>
+#include <hone/train.h>
 
 // The config's plugin directories and devices, as changed by --device, -ngl and -t: JSON for
 // hone_runtime_new and hone_survey, to free().
@@ -29,6 +30,9 @@ hone_chat_format_options setup_chat_format(const options *given);
 // Opens `files` (&given->file or &given->val_file) with -c, --raw, the columns and the chat format.
 hone_data *setup_data(const options *given, const setting *files, const loaded_model *loaded,
                       hone_error *error);
+
+// All but the output, the inputs and the validation data.
+hone_train_options setup_train_options(const options *given, const loaded_model *loaded);
 
 // With the adapters, the chat format, -c, -b, -ub, the cache's type and Self-Extend.
 hone_generator_options setup_generator_options(const options *given, const loaded_model *loaded,

@@ -54,7 +54,6 @@ typedef struct hone_train_options {
     // Files. With no output nothing is written. For NAME.gguf, a run also keeps NAME.checkpoint,
     // NAME.best.gguf and NAME.metrics.jsonl, and one that stops early leaves NAME.latest.gguf.
     const char *output;
-    const char *chat_template; // the text of the one that the data was rendered with, to store in the output
     const char *const *inputs; // more files that the run must never write; ends with NULL
     int64_t save_every;        // steps between checkpoints, besides one every few minutes
     bool resume;               // go on from the checkpoint, or start where there is none

@@ -1,0 +1,1 @@
+executable('train', 'train.c', dependencies: llm_dep)

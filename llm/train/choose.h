@@ -1,0 +1,20 @@
+// From what the caller asked for to the settings of a run.
+#pragma once
+
+#include "order.h"
+
+#include <hone/train.h>
+
+// Refuses options that are out of range or contradict each other.
+bool choose_check(const hone_train_options *options, hone_error *error);
+
+// The part of the data to hold out for validation, which may be 0.
+double choose_validation_split(const hone_train_options *settings, const hone_data *data);
+
+// Fills in the defaults, turns NONE into zero and epochs into steps, and lays out the two orders. The
+// validation order is empty where settings->validation is NULL.
+bool choose_settings(hone_train_options *settings, const hone_data *data, order *training, order *validation,
+                     const hone_listener *listener, hone_error *error);
+
+// The most tokens in one pass: as asked, or a default for 0, and enough for any sequence of the data.
+int choose_pass_tokens(int asked, const hone_data *data, const hone_listener *listener);

@@ -1,0 +1,70 @@
+// The inside of a hone_trainer. trainer.c plans a run, run.c trains, storage.c and metrics.c keep its files.
+#pragma once
+
+#include "batch.h"
+#include "checkpoint.h"
+#include "outputs.h"
+
+struct hone_trainer {
+    // Fixed when it is made.
+    const hone_model *model;
+    hone_runtime *runtime;
+    const hone_listener *listener;
+    hone_train_options settings;
+    hone_train_info info;
+    hone_data *split; // the validation data, where it is the trainer's own
+    order training;
+    order validation;
+    network *net;
+    optimizer *update;
+    uint64_t pass_budget; // what the memory budget leaves for a pass
+    outputs files;
+
+    // The run.
+    bool has_weights;
+    bool finished; // the output is written, perhaps by an earlier process
+    checkpoint_state state;
+    hone_train_progress progress;
+    batch rows;
+    LIST(int) launches; // in the last step, for each device
+    char *identity;     // NULL until a file needs it
+    FILE *metrics;      // locked, for as long as the run owns its files
+    char *json;
+    double checkpoint_due; // on the clock
+
+    // During hone_trainer_run.
+    hone_train_callback *callback;
+    void *user;
+};
+
+// Gives the weights their first values, or a checkpoint's, unless they have them. Where `resume` finds
+// that the run is finished, it only sets that.
+bool storage_load(hone_trainer *trainer, hone_error *error);
+
+// These do nothing for a run with no output.
+
+// Takes over the run's files, unless it has them.
+bool storage_begin(hone_trainer *trainer, hone_error *error);
+bool storage_checkpoint(hone_trainer *trainer, hone_error *error);
+bool storage_save(hone_trainer *trainer, output_file which, hone_error *error);
+// Writes the result, and removes what only an unfinished run needs.
+bool storage_finish(hone_trainer *trainer, hone_error *error);
+
+// Opens and locks the metrics, without changing them.
+bool metrics_open(hone_trainer *trainer, hone_error *error);
+// Drops the lines that came after the state, and are about to be written again.
+bool metrics_rewind(hone_trainer *trainer, hone_error *error);
+bool metrics_sync(hone_trainer *trainer, hone_error *error);
+// Each makes progress.json, and adds it to the metrics if they are open.
+bool metrics_start(hone_trainer *trainer, hone_error *error);
+bool metrics_step(hone_trainer *trainer, hone_error *error);
+bool metrics_done(hone_trainer *trainer, hone_error *error);
+
+typedef enum metrics_ending {
+    METRICS_UNFINISHED,
+    METRICS_OF_ANOTHER_RUN,
+    METRICS_OF_THIS_RUN
+} metrics_ending;
+
+// How the metrics on disk end. For THIS_RUN, progress.json becomes their last line.
+bool metrics_read_ending(hone_trainer *trainer, metrics_ending *ending, hone_error *error);
