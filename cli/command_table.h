@@ -20,7 +20,7 @@ COMMAND(convert, CONVERT, "-m -o", "-m MODEL [--lora ADAPTER] -o OUT.gguf|FOLDER
 
 // ---- Looking inside ----
 COMMAND(tokenize, TOKENIZE, "-m", "-m MODEL (-p TEXT | -f FILE)", "show the token ids of a text")
-// COMMAND(inspect, INSPECT, "-m", "-m MODEL [-f DATA]", "show what is in a model, or what a data file will teach")
+COMMAND(inspect, INSPECT, "-m", "-m MODEL [-f DATA]", "show what is in a model, or what a data file will teach")
 
 // ---- Devices ----
 COMMAND(devices, DEVICES, "", "", "list the plugins and their devices")

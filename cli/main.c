@@ -8,8 +8,8 @@ const command command_table[] = {
 #define COMMAND(name, bit, ...) {#name, bit, command_##name, __VA_ARGS__},
 #include "command_table.h"
 #undef COMMAND
-    {0}};
-const size_t command_count = COUNT_OF(command_table) - 1;
+};
+const size_t command_count = COUNT_OF(command_table);
 
 const command *command_find(const char *name) {
     for (size_t i = 0; i < command_count; i++)
@@ -24,6 +24,8 @@ static bool unknown_command(const char *name, hone_error *error) {
     const char *nearest = "help";
     for (size_t i = 0; i < command_count; i++)
         nearest = nearer_name(name, command_table[i].name, nearest);
+    if (edit_distance(name, nearest) > 3)
+        return HONE_FAIL(error, WRONG_USAGE, "unknown command \"%s\"", name);
     return HONE_FAIL(error, WRONG_USAGE, "unknown command \"%s\"; did you mean \"%s\"?", name, nearest);
 }
 

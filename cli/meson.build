@@ -26,7 +26,7 @@ endif
 cli_sources += files('convert.c', 'merge.c')
 
 # ---- Looking inside ----
-cli_sources += files('prompt.c', 'tokenize.c')
+cli_sources += files('inspect.c', 'prompt.c', 'tokenize.c')
 
 # ---- Devices ----
 cli_sources += files('check.c', 'devices.c')
@@ -35,6 +35,4 @@ cli_sources += files('check.c', 'devices.c')
 
 hone_program = executable('hone', cli_sources,
   dependencies: cli_deps,
-  c_args: '-ffunction-sections',
-  link_args: '-Wl,--gc-sections',
   install: true)

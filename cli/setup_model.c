@@ -1,6 +1,7 @@
 // Opens the model, adapters and data that the options name.
 #include "setup.h"
 
+#include "interrupt.h"
 #include "terminal.h"
 
 static bool add_adapters(const setting *names, loaded_model *loaded, hone_error *error) {
@@ -48,5 +49,6 @@ hone_data *setup_data(const options *given, const setting *files, const loaded_m
                                  .completion_column = given->completion_column.text,
                                  .chat = &chat,
                                  .threads = (int)given->threads.integer};
+    interrupt_catch(); // so that a half-written cache is removed
     return hone_data_open(loaded->model, &choices, &terminal_listener, error);
 }

@@ -179,8 +179,11 @@ static bool on_progress(void *user, const char *task, uint64_t done, uint64_t to
         terminal_clear_status();
     } else if (now - drawn >= 0.1) {
         drawn = now;
-        terminal_status(total ? (double)done / (double)total : -1, "%s: %s%s%s", task, size_text(done).text,
-                        total ? " of " : "", total ? size_text(total).text : "");
+        if (total)
+            terminal_status((double)done / (double)total, "%s: %d%%", task,
+                            (int)(100 * (double)done / (double)total));
+        else
+            terminal_status(-1, "%s: %s", task, size_text(done).text);
     }
     return !interrupt_pending();
 }
