@@ -27,5 +27,6 @@ COMMAND(devices, DEVICES, "", "", "list the plugins and their devices")
 COMMAND(check, CHECK, "", "[-o OP] [--device PLUGIN[:INDEX]]", "test a device's kernels against the reference")
 
 // ---- Speed ----
+COMMAND(bench, BENCH, "", "(-m MODEL | --shape NAME [--type TYPE])", "time training and generation")
 
 // clang-format on

@@ -32,6 +32,7 @@ cli_sources += files('inspect.c', 'prompt.c', 'tokenize.c')
 cli_sources += files('check.c', 'devices.c')
 
 # ---- Speed ----
+cli_sources += files('bench.c')
 
 hone_program = executable('hone', cli_sources,
   dependencies: cli_deps,

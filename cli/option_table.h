@@ -101,6 +101,9 @@ OPTION(samples, "--samples", INTEGER, -1, 2e9, INSPECT, "N",
        "how many sequences to show; -1 is all (default: 3, and all with --json)")
 OPTION(op, "--op -o", TEXT, 0, 0, CHECK, "OP", "check this op alone")
 OPTION(shape, "--shape --preset", TEXT, 0, 0, BENCH | INIT, "NAME", "a preset's shape, such as qwen3-0.6b")
+OPTION(test, "--test", CHOICE, 0, 0, BENCH, "all|train|prompt|generate", "what to time (default: all)")
+OPTION(depth, "--depth -d --n-depth", INTEGER, 0, 1 << 23, BENCH, "TOKENS",
+       "tokens already in the cache when a prompt or generation is timed")
 
 // ---- Devices ----
 OPTION(device, "--device -dev", TEXT, 0, 0, COMPUTERS, "PLUGIN[:INDEX]",
@@ -117,7 +120,7 @@ OPTION(flash_attn, "--flash-attn -fa", FLAG, 0, 0, LOADERS | BENCH, "",
        "accepted as in llama.cpp; attention is always fused")
 
 // ---- Everywhere ----
-OPTION(seed, "--seed -s", INTEGER, -1, 9e18, LOADERS | INIT | BENCH | CHECK, "N", "the random seed")
+OPTION(seed, "--seed -s", INTEGER, -1, 9e18, LOADERS | INIT | CHECK, "N", "the random seed")
 OPTION(json, "--json", FLAG, 0, 0, EVERY_COMMAND, "", "print results as JSON Lines")
 OPTION(color, "--color -co", FLAG, 0, 0, EVERY_COMMAND, "",
        "use colour, or with off do not (default: on a terminal, unless NO_COLOR is set)")

@@ -2,7 +2,7 @@
 llm_sources = []
 llm_deps = [core_dep, cjson_dep, math_dep, threads_dep]
 foreach folder : ['base', 'files', 'tokenizer', 'template', 'chat', 'model', 'data', 'generate', 'train',
-                  'export', 'check']
+                  'export', 'check', 'bench']
   subdir(folder)
 endforeach
 

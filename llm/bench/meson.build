@@ -1,0 +1,1 @@
+llm_sources += files('bench.c')
