@@ -52,8 +52,7 @@ static bool measure(const options *given, const hone_model *model, hone_runtime 
         .depth = (int)given->depth.integer,
         .rounds = (int)given->steps.integer,
         .precision = setup_precision(given),
-        .cache_type =
-            given->cache_type.given ? (hone_cache_type)(given->cache_type.integer + 1) : HONE_CACHE_AUTO,
+        .cache_type = given->cache_type.given ? HONE_CACHE_F16 + given->cache_type.integer : HONE_CACHE_AUTO,
         .memory_budget = (uint64_t)given->memory.integer,
     };
     return hone_bench_inference(model, runtime, &inference, speed, error);
