@@ -26,36 +26,26 @@ static bool open_model(const options *given, loaded_model *loaded, hone_error *e
     return loaded->model != NULL;
 }
 
-static bool measure(const options *given, const hone_model *model, hone_runtime *runtime, bench_test test,
+static bool measure(const options *given, const loaded_model *loaded, hone_runtime *runtime, bench_test test,
                     hone_speed *speed, hone_error *error) {
     int context = given->ctx_size.integer ? (int)given->ctx_size.integer : USUAL_CONTEXT;
     if (test == TEST_TRAIN) {
-        hone_train_options training = {
-            .size = sizeof training,
-            .full = given->full.on,
-            .rank = (int)given->rank.integer,
-            .targets = given->targets.text,
-            .steps = given->steps.integer,
-            .step_tokens = (int)given->batch_size.integer,
-            .pass_tokens = (int)given->ubatch_size.integer,
-            .optimizer = (hone_optimizer)given->optimizer.integer,
-            .precision = setup_precision(given),
-            .memory_budget = (uint64_t)given->memory.integer,
-        };
-        return hone_bench_training(model, runtime, context, &training, speed, error);
+        hone_train_options training = setup_train_options(given, loaded);
+        return hone_bench_training(loaded->model, runtime, context, &training, speed, error);
     }
     int generated = given->n_predict.integer > 0 ? (int)given->n_predict.integer : USUAL_GENERATED;
+    hone_generator_options usual = setup_generator_options(given, loaded, NULL);
     hone_bench_options inference = {
         .size = sizeof inference,
         .tokens = test == TEST_PROMPT ? context : generated,
-        .pass_tokens = test == TEST_PROMPT ? (int)integer_or(&given->ubatch_size, USUAL_CONTEXT) : 1,
+        .pass_tokens = test == TEST_PROMPT ? usual.pass_tokens : 1,
         .depth = (int)given->depth.integer,
         .rounds = (int)given->steps.integer,
-        .precision = setup_precision(given),
-        .cache_type = given->cache_type.given ? HONE_CACHE_F16 + given->cache_type.integer : HONE_CACHE_AUTO,
-        .memory_budget = (uint64_t)given->memory.integer,
+        .precision = usual.precision,
+        .cache_type = usual.cache_type,
+        .memory_budget = usual.memory_budget,
     };
-    return hone_bench_inference(model, runtime, &inference, speed, error);
+    return hone_bench_inference(loaded->model, runtime, &inference, speed, error);
 }
 
 static bool print_json(bench_test test, const hone_speed *speed, int64_t depth, hone_error *error) {
@@ -100,7 +90,7 @@ bool command_bench(const options *given, hone_error *error) {
     for (bench_test test = TEST_TRAIN; ok && test < TEST_COUNT; test++) {
         hone_speed speed;
         if (given->test.integer == TEST_ALL || given->test.integer == test)
-            ok = measure(given, loaded.model, runtime, test, &speed, error) &&
+            ok = measure(given, &loaded, runtime, test, &speed, error) &&
                  (given->json.on ? print_json : print_text)(test, &speed, given->depth.integer, error);
     }
     hone_runtime_free(runtime);

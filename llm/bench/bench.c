@@ -113,7 +113,9 @@ bool hone_bench_inference(const hone_model *model, hone_runtime *runtime, const 
     timing timer = {speed, 0, hone_runtime_listener(runtime), own.rounds > 0 ? own.rounds : USUAL_ROUNDS};
 
     int rows = own.depth + own.tokens;
-    network_cache_options cache = {generator_cache_type(own.cache_type, own.precision), rows, rows};
+    network_cache_options cache = {.rows = rows, .context = rows};
+    if (!generator_cache_type(own.cache_type, own.precision, &cache.type, error))
+        return false;
     network *net = network_new(model, runtime, &(network_options){.precision = own.precision}, error);
     bool ok = net && network_set_cache(net, &cache, error) && warm_up(net, &own, rows, error);
     while (ok && speed->rounds < timer.rounds) {

@@ -32,19 +32,26 @@ static bool choose_format(hone_generator *generator, const hone_model *model,
     return ok;
 }
 
-static bool choose_cache(hone_generator *generator, const hone_generator_options *options,
-                         hone_error *error) {
-    const hone_type types[] = {[HONE_CACHE_AUTO] =
-                                   options->precision == HONE_PRECISION_F32 ? HONE_F32 : HONE_F16,
+bool generator_cache_type(hone_cache_type choice, hone_precision precision, hone_type *type,
+                          hone_error *error) {
+    const hone_type types[] = {[HONE_CACHE_AUTO] = precision == HONE_PRECISION_F32 ? HONE_F32 : HONE_F16,
                                [HONE_CACHE_F16] = HONE_F16,
                                [HONE_CACHE_BF16] = HONE_BF16,
                                [HONE_CACHE_Q8_0] = HONE_Q8_0,
                                [HONE_CACHE_F32] = HONE_F32};
-    if ((size_t)options->cache_type >= COUNT_OF(types) || options->context < 0 ||
-        options->context > MOST_CONTEXT || options->pass_tokens < 0 || options->group < 0 ||
-        options->neighbours < 0)
+    if ((size_t)choice >= COUNT_OF(types))
+        return HONE_FAIL(error, HONE_INVALID, "the cache's type is out of range");
+    *type = types[choice];
+    return true;
+}
+
+static bool choose_cache(hone_generator *generator, const hone_generator_options *options,
+                         hone_error *error) {
+    if (options->context < 0 || options->context > MOST_CONTEXT || options->pass_tokens < 0 ||
+        options->group < 0 || options->neighbours < 0)
         return HONE_FAIL(error, HONE_INVALID, "an option of the generator is out of range");
-    generator->cache.type = types[options->cache_type];
+    if (!generator_cache_type(options->cache_type, options->precision, &generator->cache.type, error))
+        return false;
     if (options->group <= 1)
         return true;
     int trained = generator->info->context;

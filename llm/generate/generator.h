@@ -13,6 +13,10 @@ enum { GENERATOR_MAX_LANES = 32 };
 hone_generator *generator_on_network(hone_model *model, network *net, const hone_generator_options *options,
                                      hone_error *error);
 
+// The type of the cache's elements, for a user's choice.
+bool generator_cache_type(hone_cache_type choice, hone_precision precision, hone_type *type,
+                          hone_error *error);
+
 struct hone_generator {
     network *net;
     bool owns_net;

@@ -1,10 +1,9 @@
 """A model or adapter that would be computed wrongly is refused, with the file and the cause."""
 
-import json
-
 import numpy as np
 import pytest
 from tiny_models import FAMILIES, read_gguf, write_adapter, write_model
+from training_data import id_rows, write_rows
 
 
 def zeros(*shape, dtype=np.float32):
@@ -96,9 +95,7 @@ def test_an_adapter_that_does_not_fit_is_refused(hone, changes, words):
 
 @pytest.fixture
 def rows(hone):
-    ids = list(range(40, 80))
-    (hone.folder / "rows.jsonl").write_text(json.dumps({"input_ids": ids, "labels": ids}))
-    return "rows.jsonl"
+    return write_rows(hone.folder / "rows.jsonl", id_rows([60]))
 
 
 def loss(hone, model, rows, *options, precision="f32"):

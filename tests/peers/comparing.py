@@ -1,7 +1,6 @@
 """The same results from hone, from PyTorch and from llama.cpp, in forms that can be compared."""
 
 import copy
-import json
 import subprocess
 
 import numpy as np
@@ -9,21 +8,13 @@ import peft
 import reference
 import tiny_models
 import torch
+from training_data import id_rows, labelled, write_rows
 
 TOLERANCE = 1e-3
-NO_LOSS = -100
 RATE = 256  # large, so that a step is not lost in the rounding of its weight
 TEXT = "The quick brown fox jumps over them all."
 IDS = reference.build_tokenizer()(TEXT).input_ids
-
-
-def make_rows(lengths, vocabulary=256):
-    """Rows of random ids, of which the first third have no label."""
-    rows = [np.random.default_rng(length).integers(vocabulary, size=length).tolist() for length in lengths]
-    return [{"input_ids": ids, "labels": [NO_LOSS] * (len(ids) // 3) + ids[len(ids) // 3 :]} for ids in rows]
-
-
-ROWS = make_rows([23, 11, 37])
+ROWS = id_rows([23, 11, 37])
 
 
 def distance(actual, expected):
@@ -59,14 +50,14 @@ def torch_logits(model, ids=IDS):
 
 def torch_backward(model, rows=ROWS):
     """The mean loss of rows that are each computed alone. It leaves the gradients in the model."""
-    labelled = sum(label != NO_LOSS for row in rows for label in row["labels"][1:])
+    count = sum(map(labelled, rows))
     total = 0.0
     for row in rows:
         logits = model(torch.tensor([row["input_ids"]])).logits[0, :-1]
         loss = torch.nn.functional.cross_entropy(logits, torch.tensor(row["labels"][1:]), reduction="sum")
-        (loss / labelled).backward()
+        (loss / count).backward()
         total += loss.item()
-    return total / labelled
+    return total / count
 
 
 def gguf_factors(adapted, of=lambda parameter: parameter):
@@ -117,8 +108,7 @@ def assert_logits(hone, expected, model, *adapters_and_scales, ids=IDS):
 
 def hone_step(hone, model, *options, rows=ROWS, rate=RATE):
     """One plain step of SGD over all the rows, packed into one pass. Its loss, and the file that it wrote."""
-    data, output = hone.folder / "rows.jsonl", hone.folder / "stepped.gguf"
-    data.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    data, output = write_rows(hone.folder / "rows.jsonl", rows), hone.folder / "stepped.gguf"
     plain = "--steps 1 --optimizer sgd --schedule constant --warmup 0 --clip 0 --weight-decay 0 --val-split 0"
     whole = "-b 512 -ub 512 --precision f32 --json"
     result = hone(

@@ -17,11 +17,11 @@ from comparing import (
     hone_logits,
     hone_step,
     llama_logits,
-    make_rows,
     torch_backward,
     torch_logits,
     write_gguf_adapter,
 )
+from training_data import id_row, id_rows
 
 every_variant = pytest.mark.parametrize("variant", reference.VARIANTS)
 both_forms = pytest.mark.parametrize("form", ["folder", "gguf"])
@@ -108,5 +108,5 @@ def test_the_real_model_matches_transformers_and_peft(hone, real_model):
     assert_logits(hone, torch_logits(model, ids), real_model, ids=ids)
     adapted = adapt(model, lora_alpha=1)
     adapted.save_pretrained(hone.folder / "adapter")
-    rows = [{"input_ids": ids, "labels": ids}, *make_rows([9], model.config.vocab_size)]
+    rows = [id_row(ids), *id_rows([9])]
     assert_adapter_step(hone, adapted, real_model, hone.folder / "adapter", rows)
