@@ -82,9 +82,8 @@ static bool add_weights(source *made, const model_preset *preset, const recipe *
         source_tensor *tensor = &weights.items[i].tensor;
         tensor->shape.type =
             recipe_type(mix, tensor->name.text, tensor->shape, preset->sizes.layers, preset->sizes.tied);
-        size_t bytes = hone_shape_bytes(tensor->shape);
-        tensor->data = source_add_buffer(made, bytes, error);
-        ok = tensor->data && source_add_tensor(made, *tensor, bytes, error);
+        tensor->data = source_add_buffer(made, hone_shape_bytes(tensor->shape), error);
+        ok = tensor->data && LIST_PUSH(&made->tensors, *tensor, error);
     }
     if (ok)
         parallel_for(0, weights.count, fill_weight, weights.items);

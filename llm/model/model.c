@@ -13,9 +13,6 @@ static bool check_tensor(const source_tensor *found, const model_weight *wanted,
                          "%s is %" PRId64 " x %" PRId64 ", but the model's settings make it %" PRId64
                          " x %" PRId64,
                          found->name.text, is.rows, is.columns, should.rows, should.columns);
-    if (wanted->kind == WEIGHT_MATRIX ? is.type == HONE_I32 : is.type != HONE_F32)
-        return HONE_FAIL(error, HONE_UNSUPPORTED, "%s cannot be of type %s", found->name.text,
-                         hone_type_describe(is.type).name);
     return true;
 }
 

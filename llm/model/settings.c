@@ -47,7 +47,6 @@ static void refuse_unsupported(reader *in) {
         const char *key;
         double neutral;
     } keys[] = {
-        {".expert_count", 0},
         {".attention.causal", 1},
         {".attention.clamp_kqv", 0},
         {".attention.max_alibi_bias", 0},
@@ -102,7 +101,7 @@ static const float *read_divisors(reader *in, int which, int pairs) {
     if (!tensor)
         return NULL;
     const float *divisors = tensor->data;
-    bool sound = tensor->shape.type == HONE_F32 && tensor->shape.rows == 1 && tensor->shape.columns == pairs;
+    bool sound = tensor->shape.rows == 1 && tensor->shape.columns == pairs;
     for (int i = 0; sound && i < pairs; i++)
         sound = divisors[i] > 1e-9F && divisors[i] < INFINITY;
     if (!sound)

@@ -1,6 +1,7 @@
 """Every architecture and weight type computes what transformers, PEFT and llama.cpp compute."""
 
 import copy
+import shutil
 
 import gguf
 import pytest
@@ -65,7 +66,9 @@ def test_gradients_of_every_weight_match_pytorch(hone, tiny, variant, form):
 
 @pytest.mark.parametrize("variant", ["llama3", "qwen2-yarn", "gemma2", "gemma3", "phi3-long", "smollm3"])
 def test_llama_cpp_runs_a_folder_that_was_trained_whole(hone, tiny, llama, variant):
-    _, trained = hone_step(hone, tiny(variant).folder, "--full", rate=0.05)
+    # llama.cpp expects Phi-3's own tokens of any model that is named after it.
+    folder = shutil.copytree(tiny(variant).folder, hone.folder / "base")
+    _, trained = hone_step(hone, folder, "--full", rate=0.05)
     logits = hone_logits(hone, trained)[0, -1]
     assert distance(logits, torch_logits(tiny(variant).model)[-1]) > 10 * TOLERANCE
     assert distance(logits, llama_logits(llama, hone.folder, trained)) < TOLERANCE
