@@ -66,7 +66,7 @@ static void put_llama3(builder *out, const rope_settings *rope) {
         llama3_scaling scaling = {rope->divisors[pairs - 1], 1, 4, context};
         bool same = true;
         for (int pair = 0; pair < pairs; pair++)
-            same &= fabs(llama3_divisor(scaling, rope->base, pair, pairs) / rope->divisors[pair] - 1) < 1e-4;
+            same &= fabsf(llama3_divisor(scaling, rope->base, pair, pairs) / rope->divisors[pair] - 1) < 1e-4;
         if (!same)
             continue;
         put_text(out, "rope_type", "llama3");
@@ -82,7 +82,7 @@ static void put_llama3(builder *out, const rope_settings *rope) {
 
 static void put_scaling(builder *out, const rope_settings *rope) {
     builder scaling = {cJSON_CreateObject(), true, out->error};
-    if (rope->long_divisors) {
+    if (rope->divisors && rope->long_divisors) {
         put_text(&scaling, "type", "longrope");
         put_floats(&scaling, "short_factor", rope->divisors, rope->size / 2);
         put_floats(&scaling, "long_factor", rope->long_divisors, rope->size / 2);
@@ -129,7 +129,7 @@ static void put_layers(builder *out, const model_settings *settings, const famil
         put_integer(out, "sliding_window", window_of(settings));
         put(out, "use_sliding_window", cJSON_CreateTrue());
     }
-    if (kind->global_every || (window_of(settings) && strstr(kind->defaults, "max_window_layers")))
+    if (kind->global_every || (window_of(settings) && strstr(kind->defaults, "use_sliding_window")))
         put(out, "layer_types", cJSON_CreateStringArray(types, layers));
 }
 

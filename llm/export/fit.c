@@ -177,6 +177,8 @@ static void fit_groups(block_format format, const float *values, fitted_block *b
 
 void fit_block(hone_type type, const float *values, fitted_block *block) {
     block_format format = block_describe(type);
+    if (!format.group)
+        return;
     if (hone_type_describe(type).block_elements > format.group) {
         fit_groups(format, values, block);
         return;

@@ -64,7 +64,8 @@ static bool explain(const transfer *job, CURL *curl, const char *detail) {
         return HONE_FAIL(job->error, HONE_IO, "cannot fetch %s: %s", job->url,
                          *detail ? detail : curl_easy_strerror(job->result));
     bool refused = status == 401 || status == 403 || status == 404;
-    return HONE_FAIL(job->error, HONE_IO, "cannot fetch %s: the server answered %ld; %s", job->url, status,
+    return HONE_FAIL(job->error, refused ? HONE_INVALID : HONE_IO,
+                     "cannot fetch %s: the server answered %ld; %s", job->url, status,
                      refused ? "check the name, and for a private or gated model set HF_TOKEN"
                              : "try again later");
 }

@@ -1,4 +1,5 @@
 // HTTP downloads from a model hub. HF_TOKEN goes to the host of the URL and to no other.
+// A failure is HONE_INVALID where the server denies having what was asked for.
 #pragma once
 
 #include "llm/base/json.h"

@@ -52,7 +52,8 @@ static const family families[] = {
                        "rms_norm_eps": 1e-5, "partial_rotary_factor": 1, "sliding_window": null})},
     {"smollm3", "smollm3", "SmolLM3ForCausalLM", .interleaved = true,
      .defaults = JSON({"max_position_embeddings": 32768, "num_key_value_heads": 4, "rope_theta": 2000000,
-                       "no_rope_layer_interval": 4, "tie_word_embeddings": true})},
+                       "use_sliding_window": false, "sliding_window": null, "no_rope_layer_interval": 4,
+                       "tie_word_embeddings": true})},
 };
 // clang-format on
 

@@ -4,16 +4,17 @@
 
 enum { MOST_LAYERS = 1024 };
 
-static const config_setting config_settings[] = {{"num_hidden_layers", ".block_count", METADATA_U32},
-                                          {"max_position_embeddings", ".context_length", METADATA_U32},
-                                          {"hidden_size", ".embedding_length", METADATA_U32},
-                                          {"intermediate_size", ".feed_forward_length", METADATA_U32},
-                                          {"num_attention_heads", ".attention.head_count", METADATA_U32},
-                                          {"num_key_value_heads", ".attention.head_count_kv", METADATA_U32},
-                                          {"head_dim", ".attention.key_length", METADATA_U32},
-                                          {"head_dim", ".attention.value_length", METADATA_U32},
-                                          {"rms_norm_eps", ".attention.layer_norm_rms_epsilon", METADATA_F32},
-                                          {0}};
+static const config_setting config_settings[] = {
+    {"num_hidden_layers", ".block_count", METADATA_U32},
+    {"max_position_embeddings", ".context_length", METADATA_U32},
+    {"hidden_size", ".embedding_length", METADATA_U32},
+    {"intermediate_size", ".feed_forward_length", METADATA_U32},
+    {"num_attention_heads", ".attention.head_count", METADATA_U32},
+    {"num_key_value_heads", ".attention.head_count_kv", METADATA_U32},
+    {"head_dim", ".attention.key_length", METADATA_U32},
+    {"head_dim", ".attention.value_length", METADATA_U32},
+    {"rms_norm_eps", ".attention.layer_norm_rms_epsilon", METADATA_F32},
+    {0}};
 
 bool config_read_settings(const cJSON *object, const config_setting *settings, metadata *keys,
                           hone_error *error) {
@@ -115,6 +116,8 @@ static bool is_sliding(const cJSON *config, const family *kind, int layer) {
         return !strcmp(type, "sliding_attention");
     if (kind->global_every)
         return fmod(layer + 1, json_number(config, "sliding_window_pattern", kind->global_every)) != 0;
+    if (json_member(config, "no_rope_layer_interval"))
+        return fmod(layer + 1, json_number(config, "no_rope_layer_interval", 0)) == 0;
     return layer >= json_number(config, "max_window_layers", 0);
 }
 

@@ -223,39 +223,49 @@ static bool fetch_folder(const repository *hub, const char *local, hone_error *e
                       : fetch_shards(hub, local, error));
 }
 
-// Chooses from the cached listing, and from the hub's present one only if that fails.
-static const char *resolve(repository *hub, const char *name, hone_error *error) {
+static char *fetch_model(const repository *hub, const char *name, hone_error *error) {
+    const char *chosen = choose(hub);
+    char *local = chosen || explain_no_choice(hub, name, error) ? cached_path(hub, chosen, error) : NULL;
+    if (!local)
+        return NULL;
+    if (strcmp(chosen, hub->path) != 0 && !*hub->tag)
+        report_note(hub->listener, "using %s; add a tag such as :Q8_0, or a file's name, to choose another",
+                    chosen);
+    if (file_has_suffix(chosen, ".gguf") ? fetch_gguf(hub, chosen, error) : fetch_folder(hub, local, error))
+        return local;
+    free(local);
+    return NULL;
+}
+
+// The pinned commit may lack the file, or be gone from the hub. Only then is the present one taken.
+static char *fetch_pinned_or_present(repository *hub, const char *name, hone_error *error) {
     hone_error ignored;
-    bool cached = json_read_optional(hub->cache, "listing.json", &hub->listing, &ignored) &&
-                  json_number(hub->listing, "version", 0) == LISTING_VERSION && commit_of(hub->listing);
-    const char *chosen = cached ? choose(hub) : NULL;
-    if (chosen)
-        return chosen;
-    if (!fetch_listing(hub, error) || !((chosen = choose(hub)) || explain_no_choice(hub, name, error)) ||
-        !file_make_folders(hub->cache, error))
+    if (json_read_optional(hub->cache, "listing.json", &hub->listing, &ignored) &&
+        json_number(hub->listing, "version", 0) == LISTING_VERSION && commit_of(hub->listing)) {
+        hone_error first;
+        char *local = fetch_model(hub, name, &first);
+        if (local)
+            return local;
+        if (first.status != HONE_INVALID) {
+            *error = first;
+            return NULL;
+        }
+    }
+    if (!fetch_listing(hub, error))
         return NULL;
     // Another process may be writing the same listing; and without one, the next run just asks again.
-    json_write(hub->cache, "listing.json", hub->listing, &ignored);
-    return chosen;
+    if (choose(hub) && file_make_folders(hub->cache, &ignored))
+        json_write(hub->cache, "listing.json", hub->listing, &ignored);
+    return fetch_model(hub, name, error);
 }
 
 char *hub_locate(const char *name, const hone_listener *listener, hone_error *error) {
     repository hub = {.listener = listener};
-    const char *chosen = NULL;
-    char *models = NULL, *local = NULL;
-    bool ok = parse_name(name, &hub, error) && (models = file_cache_folder("models", error)) &&
-              (hub.cache = format_string(error, "%s/%s", models, hub.id)) &&
-              (chosen = resolve(&hub, name, error)) && (local = cached_path(&hub, chosen, error));
-    if (ok && strcmp(chosen, hub.path) != 0 && !*hub.tag)
-        report_note(listener, "using %s; add a tag such as :Q8_0, or a file's name, to choose another",
-                    chosen);
-    ok = ok && (file_has_suffix(chosen, ".gguf") ? fetch_gguf(&hub, chosen, error)
-                                                 : fetch_folder(&hub, local, error));
+    char *models = parse_name(name, &hub, error) ? file_cache_folder("models", error) : NULL;
+    hub.cache = models ? format_string(error, "%s/%s", models, hub.id) : NULL;
+    char *local = hub.cache ? fetch_pinned_or_present(&hub, name, error) : NULL;
     cJSON_Delete(hub.listing);
     free(hub.cache);
     free(models);
-    if (ok)
-        return local;
-    free(local);
-    return NULL;
+    return local;
 }

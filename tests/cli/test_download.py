@@ -146,6 +146,15 @@ def test_a_file_published_later_is_found(hone, hub, model):
     opens(hone, "hf:owner/name:Q8_0")
 
 
+def test_a_pinned_commit_that_is_gone_gives_way_to_the_present_one(hone, hub, model):
+    hub.files["m-Q8_0.gguf"] = model
+    opens(hone, "hf:owner/name/m.gguf")
+    (listing,) = cached(hone, "listing.json")
+    listing.write_text(listing.read_text().replace(COMMIT, "cd" * 20))
+    opens(hone, "hf:owner/name:Q8_0")
+    assert COMMIT in listing.read_text()
+
+
 def test_every_part_of_a_split_file_is_fetched(hone, hub, tmp_path):
     hub.files = {}
     for part in range(2):

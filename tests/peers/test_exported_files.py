@@ -1,7 +1,6 @@
 """What hone convert and hone merge write, as transformers, PEFT and llama.cpp read it."""
 
 import copy
-import re
 
 import gguf
 import numpy as np
@@ -13,6 +12,7 @@ import torch
 import transformers
 
 CONTEXT = 64
+SCORED = slice(CONTEXT // 2, -1)  # what llama-perplexity scores of each chunk
 # Each of these letters is one token, whose id is its byte.
 TEXT = "".join(np.random.default_rng(0).choice(list("abcdfgjk"), 2 * CONTEXT + 1))
 IDS = torch.tensor([*TEXT.encode()][:-1]).reshape(2, CONTEXT)
@@ -31,17 +31,20 @@ def load(folder):
     return model
 
 
-def loss_in_pytorch(model):
-    """llama-perplexity scores the second half of each chunk."""
-    scored = logits(model)[:, CONTEXT // 2 : -1].flatten(0, 1)
-    return torch.nn.functional.cross_entropy(scored, IDS[:, CONTEXT // 2 + 1 :].flatten()).item()
-
-
-def loss_in_llama_cpp(llama, model, *arguments):
-    text = model.with_suffix(".txt")
+def predictions_of_llama_cpp(llama, model, *arguments):
+    """Log-probabilities at SCORED, from the file that llama-perplexity saves. Its log can lose its last lines."""
+    text, saved = model.with_suffix(".txt"), model.with_suffix(".logits")
     text.write_text(TEXT)
-    result = llama("perplexity", "-m", model, "-f", text, "-c", CONTEXT, "-b", CONTEXT, "-t", 1, *arguments)
-    return np.log(float(re.search(r"PPL = ([\d.]+)", result.stdout + result.stderr)[1]))
+    sizes = "-c", CONTEXT, "-b", CONTEXT, "-t", 1
+    llama("perplexity", "-m", model, "-f", text, *sizes, "--kl-divergence-base", saved, *arguments)
+    layout = np.dtype([("scale", "f4", (1,)), ("least", "f4", (1,)), ("steps", "u2", tiny_models.VOCABULARY)])
+    rows = np.fromfile(saved, layout, offset=20 + 4 * IDS.numel())
+    return torch.tensor(rows["least"] + rows["scale"] * rows["steps"])
+
+
+def loss_in_llama_cpp(*arguments):
+    targets = IDS.roll(-1, 1)[:, SCORED].flatten()
+    return torch.nn.functional.nll_loss(predictions_of_llama_cpp(*arguments), targets).item()
 
 
 @pytest.mark.parametrize("variant", reference.VARIANTS)
@@ -68,13 +71,20 @@ def test_transformers_loads_a_converted_gguf(hone, tiny, variant):
 def test_llama_cpp_runs_a_converted_folder(hone, tiny, llama, variant):
     # From a model named phi3, llama.cpp expects that model's own tokens.
     hone("convert", "-m", tiny(variant).folder, "-o", "out.gguf", "--override-kv", "general.name=str:tiny")
-    expected = loss_in_pytorch(tiny(variant).model)
-    assert loss_in_llama_cpp(llama, hone.folder / "out.gguf") == pytest.approx(expected, abs=1e-3)
+    expected = logits(tiny(variant).model)[:, SCORED].flatten(0, 1).log_softmax(-1)
+    exact = "-fa", "off", "-ctk", "f32", "-ctv", "f32"
+    predicted = predictions_of_llama_cpp(llama, hone.folder / "out.gguf", *exact)
+    # llama.cpp takes GELU from a table of F16.
+    torch.testing.assert_close(predicted, expected, atol=5e-3 if "gemma" in variant else 5e-4, rtol=0)
 
 
-def test_windows_on_some_layers_survive_the_way_through_a_gguf(hone, tmp_path):
-    windows = {"use_sliding_window": True, "sliding_window": 5, "max_window_layers": 1}
-    model = transformers.Qwen2ForCausalLM(transformers.Qwen2Config(**reference.SIZES | windows)).eval()
+@pytest.mark.parametrize("model_type, first_window", [("qwen2", 0), ("qwen2", 1), ("smollm3", None)])
+def test_sliding_windows_survive_the_way_through_a_gguf(hone, tmp_path, model_type, first_window):
+    windows = {"use_sliding_window": True, "sliding_window": 5, "max_window_layers": first_window}
+    config = transformers.AutoConfig.for_model(
+        model_type, **reference.SIZES | windows | {"num_hidden_layers": 4}
+    )
+    model = transformers.AutoModelForCausalLM.from_config(config).eval()
     model.save_pretrained(tmp_path / "before")
     hone("convert", "-m", "before", "-o", "out.gguf")
     hone("convert", "-m", "out.gguf", "-o", "after")
