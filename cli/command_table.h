@@ -13,6 +13,8 @@ COMMAND(run, RUN, "-m", "-m MODEL (-p TEXT | -f FILE) [--lora ADAPTER]", "answer
 COMMAND(chat, CHAT, "-m", "-m MODEL [--lora ADAPTER]", "hold a conversation, for as long as you like")
 
 // ---- Model files ----
+COMMAND(init, INIT, "-o", "(-f DATA | --tokenizer MODEL) [--preset NAME] -o OUT.gguf",
+        "create a model with random weights, to train from nothing")
 COMMAND(merge, MERGE, "-m -o", "-m MODEL --lora ADAPTER -o OUT.gguf",
         "put adapters into their model, for Ollama, LM Studio or llama.cpp")
 COMMAND(convert, CONVERT, "-m -o", "-m MODEL [--lora ADAPTER] -o OUT.gguf|FOLDER",

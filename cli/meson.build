@@ -23,7 +23,7 @@ if libedit_dep.found()
 endif
 
 # ---- Model files ----
-cli_sources += files('convert.c', 'merge.c')
+cli_sources += files('convert.c', 'init.c', 'merge.c')
 
 # ---- Looking inside ----
 cli_sources += files('inspect.c', 'prompt.c', 'tokenize.c')

@@ -10,7 +10,7 @@
 // ---- Files ----
 OPTION(model, "--model -m", TEXT, 0, 0, LOADERS | TOKENIZE | MERGE | CONVERT | INSPECT | BENCH, "MODEL",
        "a GGUF file, a Hugging Face folder, hf:owner/name[/file] or ollama:NAME")
-OPTION(file, "--file -f", TEXTS, 0, 0, DATA_READERS, "DATA",
+OPTION(file, "--file -f", TEXTS, 0, 0, DATA_READERS | INIT, "DATA",
        "plain text, JSON Lines, a JSON array or CSV; may repeat; - is standard input")
 OPTION(prompt_file, "--file -f", TEXT, 0, 0, GENERATORS | TOKENIZE, "FILE", "read the prompt from a file")
 OPTION(prompt, "--prompt -p", TEXT, 0, 0, GENERATORS | TOKENIZE, "TEXT", "the prompt")
@@ -21,7 +21,7 @@ OPTION(lora_scaled, "--lora-scaled", SCALED, -1e6, 1e6, GENERATORS | EVAL | MERG
        "an adapter with its effect multiplied; this and --lora may repeat")
 OPTION(override_kv, "--override-kv", TEXTS, 0, 0, LOADERS | TOKENIZE | MERGE | CONVERT | INSPECT | BENCH,
        "KEY=TYPE:VALUE", "replace a key of the model's metadata; TYPE is int, float, bool or str")
-OPTION(type, "--type", TEXT, 0, 0, MERGE | CONVERT | INIT | BENCH, "TYPE",
+OPTION(type, "--type", TEXT, 0, 0, MERGE | CONVERT | BENCH, "TYPE",
        "how weights are stored, such as F16, BF16, Q8_0 or Q4_K_M")
 
 // ---- Data and templates ----
@@ -104,6 +104,20 @@ OPTION(shape, "--shape --preset", TEXT, 0, 0, BENCH | INIT, "NAME", "a preset's 
 OPTION(test, "--test", CHOICE, 0, 0, BENCH, "all|train|prompt|generate", "what to time (default: all)")
 OPTION(depth, "--depth -d --n-depth", INTEGER, 0, 1 << 23, BENCH, "TOKENS",
        "tokens already in the cache when a prompt or generation is timed")
+
+// ---- New models ----
+OPTION(tokenizer, "--tokenizer", TEXT, 0, 0, INIT, "MODEL",
+       "take this model's tokenizer and chat template, in place of learning a vocabulary from -f")
+OPTION(vocab_size, "--vocab-size", INTEGER, 260, 1 << 22, INIT, "N",
+       "the most tokens to learn (default: by the size of the data)")
+OPTION(architecture, "--architecture --arch", TEXT, 0, 0, INIT, "NAME", "such as qwen3 (default: llama)")
+OPTION(width, "--width", INTEGER, 1, 1 << 17, INIT, "N", "the length of a token's vector (default: 256)")
+OPTION(layers, "--layers", INTEGER, 1, 1024, INIT, "N", "the number of layers (default: 4)")
+OPTION(feed_forward, "--feed-forward", INTEGER, 1, 1 << 20, INIT, "N",
+       "the feed-forward width (default: about 8/3 of the width)")
+OPTION(heads, "--heads", INTEGER, 1, 1024, INIT, "N", "attention heads (default: one for each 64 of the width)")
+OPTION(kv_heads, "--kv-heads", INTEGER, 1, 1024, INIT, "N", "key and value heads (default: as many as heads)")
+OPTION(head_size, "--head-size", INTEGER, 2, 1024, INIT, "N", "a head's width (default: width / heads)")
 
 // ---- Devices ----
 OPTION(device, "--device -dev", TEXT, 0, 0, COMPUTERS, "PLUGIN[:INDEX]",

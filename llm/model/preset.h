@@ -3,6 +3,9 @@
 
 #include "llm/model/architecture.h"
 
+// True in a model whose weights are still random.
+#define MODEL_UNTRAINED_KEY "hone.untrained"
+
 typedef struct model_preset {
     const char *name;
     const char *architecture;

@@ -9,15 +9,16 @@ import json
 import os
 import re
 import subprocess
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 
 import pytest
+from jinja2 import TemplateError
 from tokenizers import AddedToken, SentencePieceBPETokenizer, Tokenizer
-from transformers import AutoTokenizer, PreTrainedTokenizerFast
+from transformers import PreTrainedTokenizerFast
 from transformers.utils.chat_template_utils import _compile_jinja_template
 
-TODAY = datetime(2025, 3, 9)
+TODAY = date(2025, 3, 9)
 CONSTRUCTS = (Path(__file__).parents[1] / "template" / "constructs.txt").read_text().splitlines()
 VALUES = {
     "words": ["pear", "Fig", "apple"],
@@ -88,13 +89,13 @@ def ask(hone):
 
 def disagreements(ask, cases):
     """The (template, variables) on which the two engines differ. A refusal agrees with a refusal."""
-    today = {"today": TODAY.date().isoformat()}
+    today = {"today": TODAY.isoformat()}
     answers = ask({"template": text, "variables": variables | today} for text, variables in cases)
     found = []
     for (text, variables), answer in zip(cases, answers, strict=True):
         try:
             expected = _compile_jinja_template(text).render(**variables, strftime_now=TODAY.strftime)
-        except Exception as error:
+        except (TemplateError, TypeError, ValueError, ArithmeticError, SyntaxError) as error:
             expected = error
         if answer.get("text") != (None if isinstance(expected, Exception) else expected):
             found.append((text[:200], expected, answer))
@@ -137,7 +138,7 @@ def answers_of(reply):
 
 
 def test_ids_and_labels_are_those_of_apply_chat_template(ask, real_model):
-    tokenizer = AutoTokenizer.from_pretrained(real_model)
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(real_model)
     # The model's own template, with the marks that transformers needs to find the answers.
     answer = "{% generation %}{{ message.content + '<|im_end|>' }}{% endgeneration %}"
     marked, count = re.subn(
@@ -187,7 +188,7 @@ FAMILIES = {
 def vocabulary(request, real_model, tmp_path_factory):
     """A tokenizer with every family's control tokens, and its folder."""
     if request.param == "byte-level":
-        tokenizer = AutoTokenizer.from_pretrained(real_model)
+        tokenizer = PreTrainedTokenizerFast.from_pretrained(real_model)
     else:
         learner = SentencePieceBPETokenizer()
         bytes_ = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -222,7 +223,7 @@ def test_each_answer_follows_the_prompt_that_transformers_gives_it(ask, vocabula
         pytest.skip("trl is not installed")
     (tokenizer, folder), (end, names), text = vocabulary, FAMILIES[family], path.read_text()
     conversations = [CONVERSATIONS[name] for name in names]
-    today = {"today": TODAY.date().isoformat()}
+    today = {"today": TODAY.isoformat()}
     requests = [c | {"template": text, "variables": c.get("variables", {}) | today} for c in conversations]
     for conversation, reply in zip(conversations, ask(requests, folder), strict=True):
         assert "error" not in reply
