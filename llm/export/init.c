@@ -39,7 +39,10 @@ static bool choose_shape(const hone_init_options *options, model_preset *shape, 
         return false;
     shape->window = (*kind)->global_every ? either(shape->window, either((*kind)->window, USUAL_WINDOW)) : 0;
 
-    // llama.cpp takes the size of these families' heads from the width.
+    // llama.cpp needs one layer without a window, and takes the size of some families' heads from the width.
+    if (sizes->layers < (*kind)->global_every)
+        return HONE_FAIL(error, HONE_INVALID, "%s needs at least %d --layers", (*kind)->name,
+                         (*kind)->global_every);
     if ((*kind)->features & (FEATURE_QKV_BIAS | FEATURE_FUSED) &&
         sizes->heads * sizes->head_size != sizes->width)
         return HONE_FAIL(error, HONE_INVALID,

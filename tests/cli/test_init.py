@@ -90,6 +90,7 @@ def test_a_preset_takes_another_models_tokenizer(hone, tmp_path):
         (("-f", "text.txt", "--preset", "huge"), "smollm2-135m"),
         (("-f", "text.txt", "--kv-heads", 3), "multiple of the 3 KV heads"),
         (("-f", "text.txt", "--arch", "qwen2", "--heads", 2, "--head-size", 8), "must be --width"),
+        (("-f", "text.txt", "--arch", "gemma3"), "at least 6"),
         (("-f", "text.txt", "--chat-template", "chatm"), "chatml"),
     ],
 )

@@ -11,7 +11,7 @@ TEXT = Path(__file__).parents[2] / "LICENSE"
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_llama_cpp_continues_a_prompt_as_hone_does(hone, llama, family):
-    hone("init", "-f", TEXT, "-o", "new.gguf", "--arch", family, "--width", 64, "--heads", 2, "--layers", 2)
+    hone("init", "-f", TEXT, "-o", "new.gguf", "--arch", family, "--width", 64, "--heads", 2, "--layers", 6)
     common = ("-m", hone.folder / "new.gguf", "-p", "the Software", "-n", 4, "--temp", 0, "-t", 1)
     ours = hone("run", *common, "--raw", "--precision", "f32").stdout.decode(errors="replace")
     theirs = llama("completion", *common, "-no-cnv", "--no-display-prompt", "--no-warmup").stdout

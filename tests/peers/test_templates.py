@@ -13,6 +13,7 @@ from datetime import date
 from pathlib import Path
 
 import pytest
+import tiny_models
 from jinja2 import TemplateError
 from tokenizers import AddedToken, SentencePieceBPETokenizer, Tokenizer
 from transformers import PreTrainedTokenizerFast
@@ -72,6 +73,11 @@ def real_templates():
     if package := importlib.util.find_spec("trl"):
         folders.append(Path(package.origin).parent / "chat_templates")
     return [path for folder in folders for path in sorted(folder.glob("*.jinja"))]
+
+
+def template_of(family):
+    found = [path.read_text() for path in real_templates() if path.stem == family]
+    return found[0] if found else pytest.skip("trl is not installed")
 
 
 @pytest.fixture
@@ -218,10 +224,7 @@ def vocabulary(request, real_model, tmp_path_factory):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_answer_follows_the_prompt_that_transformers_gives_it(ask, vocabulary, family):
-    path = next((path for path in real_templates() if path.stem == family), None)
-    if not path:
-        pytest.skip("trl is not installed")
-    (tokenizer, folder), (end, names), text = vocabulary, FAMILIES[family], path.read_text()
+    (tokenizer, folder), (end, names), text = vocabulary, FAMILIES[family], template_of(family)
     conversations = [CONVERSATIONS[name] for name in names]
     today = {"today": TODAY.isoformat()}
     requests = [c | {"template": text, "variables": c.get("variables", {}) | today} for c in conversations]
@@ -239,3 +242,16 @@ def test_each_answer_follows_the_prompt_that_transformers_gives_it(ask, vocabula
             whole = tokenizer.apply_chat_template(messages[: i + 1], return_dict=False, **settings)
             last = len(whole) - whole[::-1].index(tokenizer.convert_tokens_to_ids(end))
             assert tokenizer.decode(whole[:last]).endswith(tokenizer.decode(prompt[-1:] + answer))
+
+
+@pytest.mark.parametrize(
+    ("name", "family"), [("llama3", "llama3"), ("gemma", "gemma3"), ("phi3", "phi3"), ("zephyr", "tinyllama")]
+)
+def test_a_built_in_template_writes_what_its_familys_does(hone, ask, tmp_path, name, family):
+    (tmp_path / "text.txt").write_text("a b a b")
+    hone("init", "-f", "text.txt", "-o", "new.gguf", "--width", 8, "--chat-template", name)
+    built_in = tiny_models.read_gguf(tmp_path / "new.gguf")[0]["tokenizer.chat_template"]
+    variables = {"bos_token": "<s>", "eos_token": "</s>", "add_generation_prompt": True}
+    variables["messages"] = CONVERSATIONS["system"]["messages"][:-1]
+    (answer,) = ask([{"template": built_in, "variables": variables}])
+    assert answer == {"text": _compile_jinja_template(template_of(family)).render(**variables)}
