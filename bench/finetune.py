@@ -34,7 +34,9 @@ def json_lines(text: str) -> list[Record]:
 
 def output_of(*command: object, **environment: str) -> str:
     words = [str(word) for word in command]
-    return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True, env=os.environ | environment).stdout
+    return subprocess.run(
+        words, check=True, stdout=subprocess.PIPE, text=True, env=os.environ | environment
+    ).stdout
 
 
 def run_hone(args: argparse.Namespace, work: Path) -> tuple[Record, Record]:
@@ -88,7 +90,9 @@ def training_batches(rows: list[Row], settings: Record) -> Iterator[list[Row]]:
         count = steps * (epoch + 1) // epochs - steps * epoch // epochs
         shuffled = shuffler.sample(rows, len(rows))
         pool = 50 * math.ceil(len(rows) / count)
-        ordered = [row for at in range(0, len(rows), pool) for row in sorted(shuffled[at : at + pool], key=length)]
+        ordered = [
+            row for at in range(0, len(rows), pool) for row in sorted(shuffled[at : at + pool], key=length)
+        ]
         batches = [ordered[len(rows) * i // count : len(rows) * (i + 1) // count] for i in range(count)]
         yield from shuffler.sample(batches, count)
 
@@ -102,7 +106,9 @@ def run_peer(args: argparse.Namespace, settings: Record) -> Record:
     torch.manual_seed(0)
     tokenizer = transformers.AutoTokenizer.from_pretrained(args.model)
     model = transformers.AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.bfloat16)
-    train, valid, test = (read_rows(args.data / f"{name}.jsonl", tokenizer) for name in ("train", "valid", "test"))
+    train, valid, test = (
+        read_rows(args.data / f"{name}.jsonl", tokenizer) for name in ("train", "valid", "test")
+    )
     end = tokenizer.eos_token_id
 
     def padded(sequences: list[list[int]], value: int, side: str = "right") -> Any:
@@ -143,7 +149,9 @@ def run_peer(args: argparse.Namespace, settings: Record) -> Record:
     lora = peft.LoraConfig(r=settings["rank"], lora_alpha=settings["alpha"], target_modules="all-linear")
     model = peft.get_peft_model(model, lora)
     weights = [weight for weight in model.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, lr=settings["lr"], weight_decay=settings["weight_decay"], fused=True)
+    optimizer = torch.optim.AdamW(
+        weights, lr=settings["lr"], weight_decay=settings["weight_decay"], fused=True
+    )
     schedule = transformers.get_cosine_schedule_with_warmup(optimizer, settings["warmup"], settings["steps"])
     for batch in training_batches(train, settings):
         with torch.autocast("cpu", torch.bfloat16):
@@ -173,7 +181,9 @@ def print_table(results: dict[str, Record]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("model", help="a Hugging Face model folder")
     parser.add_argument("data", type=Path)
     parser.add_argument("--hone-model", help="what hone trains in its place, such as a quantised GGUF of it")
@@ -187,7 +197,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as work:
         hone, settings = run_hone(args, Path(work))
     began = time.perf_counter()
-    peer = json_lines(output_of(sys.executable, __file__, args.model, args.data, "--peer", json.dumps(settings)))[-1]
+    peer = json_lines(
+        output_of(sys.executable, __file__, args.model, args.data, "--peer", json.dumps(settings))
+    )[-1]
     print_table({"hone": hone, "transformers + PEFT": peer | {"seconds": time.perf_counter() - began}})
 
 

@@ -1,13 +1,20 @@
 #include "interrupt.h"
 
+#include "llm/base/clock.h"
+
 #include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
 
 static atomic_int caught;
 
+// timeout(1) signals a process and then its group, so one that follows at once is the same request.
 static void on_signal(int number) {
-    if (atomic_exchange(&caught, number)) {
+    static atomic_llong first_milliseconds;
+    long long now = (long long)(clock_seconds() * 1000);
+    if (!atomic_exchange(&caught, number)) {
+        first_milliseconds = now;
+    } else if (first_milliseconds && now - first_milliseconds > 100) {
         signal(number, SIG_DFL);
         raise(number);
     }

@@ -9,6 +9,9 @@
 #include "core/support/memory.h"
 #include "llm/model/network.h"
 
+// Enough to keep matrix products busy; more only takes memory.
+enum { BATCH_USUAL_PASS_TOKENS = 1024 };
+
 typedef struct batch_row {
     const int32_t *ids;
     const int32_t *targets; // targets[i] should follow ids[i], or is HONE_NO_LOSS

@@ -1,6 +1,6 @@
 #include "choose.h"
 
-#include "core/support/memory.h"
+#include "batch.h"
 #include "core/support/report.h"
 
 #include <inttypes.h>
@@ -9,7 +9,6 @@
 // docs/fine-tuning.md gives the reasons for these.
 enum {
     DEFAULT_RANK = 16,
-    DEFAULT_PASS_TOKENS = 1024,
     FEWEST_STEP_TOKENS = 256,
     FEWEST_STEP_SEQUENCES = 2,
     MOST_STEP_SEQUENCES = 16,
@@ -91,10 +90,6 @@ static int at_least_context(int asked, int fallback, const char *option, const h
     return MAX(asked, summary->context);
 }
 
-int choose_pass_tokens(int asked, const hone_data *data, const hone_listener *listener) {
-    return at_least_context(asked, DEFAULT_PASS_TOKENS, "-ub", data, listener);
-}
-
 // Small data needs small steps to get enough of them, and large data can afford steadier ones.
 static int default_step_tokens(const hone_data_summary *data) {
     double count = (double)data->sequences, mean_length = (double)data->tokens / count;
@@ -106,7 +101,8 @@ static void choose_portions(hone_train_options *settings, const hone_data *data,
                             const hone_listener *listener) {
     int fallback = MAX(default_step_tokens(hone_data_summarize(data)), settings->pass_tokens);
     settings->step_tokens = at_least_context(settings->step_tokens, fallback, "-b", data, listener);
-    settings->pass_tokens = choose_pass_tokens(settings->pass_tokens, data, listener);
+    settings->pass_tokens =
+        at_least_context(settings->pass_tokens, BATCH_USUAL_PASS_TOKENS, "-ub", data, listener);
     settings->pass_tokens = MIN(settings->pass_tokens, settings->step_tokens);
 }
 

@@ -15,6 +15,3 @@ double choose_validation_split(const hone_train_options *settings, const hone_da
 // validation order is empty where settings->validation is NULL.
 bool choose_settings(hone_train_options *settings, const hone_data *data, order *training, order *validation,
                      const hone_listener *listener, hone_error *error);
-
-// The most tokens in one pass: as asked, or a default for 0, and enough for any sequence of the data.
-int choose_pass_tokens(int asked, const hone_data *data, const hone_listener *listener);

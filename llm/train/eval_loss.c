@@ -1,7 +1,6 @@
 #include <hone/eval.h>
 
 #include "batch.h"
-#include "choose.h"
 #include "core/support/report.h"
 
 typedef struct evaluation {
@@ -21,7 +20,8 @@ static bool packed_loss(hone_model *model, hone_runtime *runtime, evaluation *jo
     int longest = hone_data_summarize(job->walk.data)->longest;
     network_options layout = {NETWORK_FROZEN, options->precision, longest, options->adapters,
                               options->adapter_count};
-    int tokens = choose_pass_tokens(options->pass_tokens, job->walk.data, job->listener);
+    int tokens =
+        MIN(MAX(options->pass_tokens ? options->pass_tokens : BATCH_USUAL_PASS_TOKENS, longest), 1 << 24);
     batch_runner runner = {network_new(model, runtime, &layout, error),
                            {NETWORK_LOSSES, tokens, .memory_budget = options->memory_budget},
                            show_progress,

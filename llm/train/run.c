@@ -198,6 +198,11 @@ bool hone_trainer_run(hone_trainer *trainer, hone_train_callback *callback, void
                        trainer->state.step);
         return stop_early(trainer, error);
     }
-    trainer->finished = storage_finish(trainer, error);
-    return trainer->finished;
+    if (!storage_finish(trainer, error))
+        return false;
+    // The moments make room for whatever the caller does with the result.
+    optimizer_free(trainer->update);
+    trainer->update = NULL;
+    trainer->finished = true;
+    return true;
 }

@@ -61,10 +61,11 @@ static uint64_t bytes_beside_passes(const hone_trainer *trainer) {
     for (int device = 0; device < (int)trainer->launches.count; device++)
         if (hone_runtime_device(trainer->runtime, device)->host_memory)
             bytes += optimizer_moment_bytes(trainer->update, device);
-    // Full training reads the model's file once. An adapter is copied to be saved, and may have an original.
-    uint64_t adapter_bytes = sizeof(float) * network_trained_count(trainer->net);
-    return bytes +
-           (trainer->settings.full ? model->bytes : adapter_bytes * (1 + !!trainer->settings.adapter));
+    // Full training reads the model's file, and saves a tensor at a time. An adapter is copied to be saved,
+    // and may have an original.
+    if (trainer->settings.full)
+        return bytes + model->bytes + sizeof(float) * model->vocabulary * model->width;
+    return bytes + sizeof(float) * network_trained_count(trainer->net) * (1 + !!trainer->settings.adapter);
 }
 
 static const hone_plan *plan_largest(hone_trainer *trainer, int tokens, uint64_t budget, hone_error *error) {

@@ -13,7 +13,10 @@ from training_data import chat_rows, id_rows, labelled, write_rows
 def tuned(module_hone):
     """The options that name a model and an adapter which has learned chat_rows."""
     model = tiny_models.write_model(module_hone.folder / "model.gguf")
-    data, adapter = write_rows(module_hone.folder / "chats.jsonl", chat_rows(8)), module_hone.folder / "a.gguf"
+    data, adapter = (
+        write_rows(module_hone.folder / "chats.jsonl", chat_rows(8)),
+        module_hone.folder / "a.gguf",
+    )
     module_hone("train", "-m", model, "-f", data, "-o", adapter, "--steps", 120, "--lr", 0.01)
     return "-m", model, "--lora", adapter
 
@@ -43,7 +46,11 @@ def test_exact_matches_are_counted_in_the_order_of_the_file(hone, tuned):
     answers = result.events("answer")
     assert [answer["line"] for answer in answers] == list(range(1, 137))
     assert [answer["text"] for answer in answers] == ["yes", "no"] * 68
-    assert (result.done["prompts"], result.done["exact_matches"], result.done["base_exact_matches"]) == (136, 135, 0)
+    assert (result.done["prompts"], result.done["exact_matches"], result.done["base_exact_matches"]) == (
+        136,
+        135,
+        0,
+    )
 
 
 def test_the_table_shows_base_and_tuned(hone, tuned):

@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 import subprocess
 
 import numpy as np
@@ -29,7 +30,9 @@ def model(tmp_path):
 
 def train(hone, model, rows, *options, **keywords):
     data = write_rows(hone.folder / "data.jsonl", rows)
-    return hone("train", "-m", model, "-f", data, "-o", "out.gguf", "--overwrite", "--json", *options, **keywords)
+    return hone(
+        "train", "-m", model, "-f", data, "-o", "out.gguf", "--overwrite", "--json", *options, **keywords
+    )
 
 
 def gradient(hone, model, rows, *options):
@@ -84,7 +87,9 @@ def test_each_epoch_meets_each_row_once_in_an_order_of_its_own(hone, model):
     lengths = list(range(20, 37))  # a step of 36 tokens holds one row, and its size says which
 
     def order(*options):
-        result = train(hone, model, id_rows(lengths), "-c", 36, "-b", 36, "--epochs", 2, "--val-split", 0, *options)
+        result = train(
+            hone, model, id_rows(lengths), "-c", 36, "-b", 36, "--epochs", 2, "--val-split", 0, *options
+        )
         return [step["tokens"] for step in result.events("step")]
 
     shuffled = order()
@@ -151,7 +156,7 @@ def poisoned(tmp_path, model):
     return path, id_row(random_ids(16, 0)), id_row([280, *random_ids(15, 1)])
 
 
-ROW_BY_ROW = "-c 16 -b 16 --epochs 1 --no-shuffle --schedule constant --warmup 0 --lr 0.01".split()
+ROW_BY_ROW = shlex.split("-c 16 -b 16 --epochs 1 --no-shuffle --schedule constant --warmup 0 --lr 0.01")
 
 
 @pytest.mark.parametrize("precision", ["f32", "auto"])
@@ -184,14 +189,16 @@ def test_the_best_adapter_is_kept_beside_the_last(hone, model):
     # Learning one row by heart helps with a row that is partly the same, until it hurts.
     ids = random_ids(24, 0)
     write_rows(hone.folder / "valid.jsonl", [id_row(ids[:12] + random_ids(12, 1))])
-    options = "--val-file valid.jsonl --val-every 2 --steps 40 --lr 0.01 --precision f32".split()
+    options = shlex.split("--val-file valid.jsonl --val-every 2 --steps 40 --lr 0.01 --precision f32")
     result = train(hone, model, [id_row(ids)], *options)
     losses = {step["step"]: step["val_loss"] for step in result.events("step") if "val_loss" in step}
     assert list(losses) == list(range(2, 41, 2))
     assert result.done["best_step"] == min(losses, key=losses.get) < 40
 
     def evaluate(adapter):
-        return hone("eval", "-m", model, "-f", "valid.jsonl", "--lora", adapter, "--precision", "f32", "--json").done
+        return hone(
+            "eval", "-m", model, "-f", "valid.jsonl", "--lora", adapter, "--precision", "f32", "--json"
+        ).done
 
     assert evaluate("out.best.gguf")["loss"] == pytest.approx(min(losses.values()), rel=1e-5)
     assert evaluate("out.gguf")["loss"] == pytest.approx(result.done["val_loss"], rel=1e-5)

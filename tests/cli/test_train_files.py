@@ -56,6 +56,7 @@ def stop(hone, *command, by=signal.SIGINT):
         while steps_done() < wanted and process.poll() is None:
             time.sleep(0.002)
         process.send_signal(by)
+        process.send_signal(by)  # as timeout(1) does
         output.read()
         return process.wait(), process.stderr.read().decode()
 

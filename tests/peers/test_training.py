@@ -1,7 +1,8 @@
 """Whole runs of `hone train`, beside the same runs in PyTorch."""
 
 import copy
-from pathlib import Path
+import random
+import shlex
 
 import peft
 import pytest
@@ -14,7 +15,8 @@ from training_data import assert_close, difference, id_row, id_rows, labelled, r
 def mean_loss(model, rows):
     """Each row on its own, so that nothing is packed, padded or shared."""
     sums = (
-        model(input_ids=torch.tensor([row["input_ids"]]), labels=torch.tensor([row["labels"]])).loss * labelled(row)
+        model(input_ids=torch.tensor([row["input_ids"]]), labels=torch.tensor([row["labels"]])).loss
+        * labelled(row)
         for row in rows
     )
     return sum(sums) / sum(map(labelled, rows))
@@ -85,7 +87,9 @@ def lora_tensors(model):
 )
 def test_a_run_ends_with_the_weights_that_pytorch_has(hone, tiny, variant, full, optimizer, schedule):
     system = random_ids(12, 0)
-    rows = id_rows([30, 11, 48, 25, 9, 40, 33]) + [id_row(system + random_ids(9, i), 14, 19) for i in range(4)]
+    rows = id_rows([30, 11, 48, 25, 9, 40, 33]) + [
+        id_row(system + random_ids(9, i), 14, 19) for i in range(4)
+    ]
     settings = {"optimizer": optimizer, "schedule": schedule, "warmup": 2, "weight_decay": 0.1, "clip": 1.5}
     settings["lr"] = {"adamw": 0.003, "sgd": 0.1}[optimizer]
     model = copy.deepcopy(tiny(variant).model)
@@ -97,12 +101,16 @@ def test_a_run_ends_with_the_weights_that_pytorch_has(hone, tiny, variant, full,
     assert max(norms) > settings["clip"]
 
     data = write_rows(hone.folder / "data.jsonl", rows)
-    options = "-c 48 -b 100 -ub 48 --epochs 3 --no-shuffle --val-split 0 --precision f32 --json -o out.gguf".split()
+    options = shlex.split(
+        "-c 48 -b 100 -ub 48 --epochs 3 --no-shuffle --val-split 0 --precision f32 --json -o out.gguf"
+    )
     options += as_options(settings) + (["--full"] if full else ["--lora", "start"])
     steps = hone("train", "-m", tiny(variant).gguf, "-f", data, *options).events("step")
     assert [step["loss"] for step in steps] == pytest.approx(losses, rel=1e-4)
     assert [step["gradient_norm"] for step in steps] == pytest.approx(norms, rel=1e-3)
-    assert_close(difference(start, tensors(hone.folder / "out.gguf")), difference(start, weights(model)), 1e-3)
+    assert_close(
+        difference(start, tensors(hone.folder / "out.gguf")), difference(start, weights(model)), 1e-3
+    )
 
 
 def test_eval_gives_the_loss_that_pytorch_has(hone, tiny):
@@ -112,22 +120,38 @@ def test_eval_gives_the_loss_that_pytorch_has(hone, tiny):
     assert done["loss"] == pytest.approx(mean_loss(tiny("llama").model, rows).item(), rel=1e-5)
 
 
+def order_text(seed):
+    """A form to learn, filled with words that cannot be guessed, so that the loss stays well above zero."""
+    pick = random.Random(seed).choice
+    who, city = pick(["Ada", "Bo", "Carmen", "Dev", "Eun"]), pick(["Oslo", "Lima", "Accra", "Perth"])
+    goods, count = pick(["lamps", "kettles", "violins", "ladders", "maps"]), pick(range(2, 100))
+    return f"{who} in {city} wants {count} {goods}.\nSHIP {goods} x{count} TO {city} FOR {who};"
+
+
 def test_the_real_model_ends_within_a_percent_of_pytorch_at_the_default_precision(hone, real_model):
-    # The project's own manual is the text: real prose that no model has seen.
     tokenizer = transformers.AutoTokenizer.from_pretrained(real_model)
-    ids = tokenizer((Path(__file__).parents[2] / "docs" / "fine-tuning.md").read_text()).input_ids
-    rows = [id_row(ids[at : at + 64]) for at in range(0, 32 * 64, 64)]
-    valid, train = rows[::4], [row for i, row in enumerate(rows) if i % 4]
-    settings = {"optimizer": "adamw", "schedule": "cosine", "lr": 1e-3, "warmup": 1, "weight_decay": 0, "clip": 1}
+    rows = [id_row(tokenizer(order_text(seed)).input_ids) for seed in range(32)]
+    valid, train = rows[:8], rows[8:]
+    settings = {
+        "optimizer": "adamw",
+        "schedule": "cosine",
+        "lr": 1e-3,
+        "warmup": 1,
+        "weight_decay": 0,
+        "clip": 1,
+    }
     model = transformers.AutoModelForCausalLM.from_pretrained(real_model, dtype=torch.float32)
     model = with_lora(model, hone.folder / "start", r=16, lora_alpha=32)
-    train_in_torch(model, steps_of(train, 128), **settings)
+    train_in_torch(model, steps_of(train, 80), **settings)
     with torch.no_grad():
         expected = mean_loss(model, valid).item()
 
     files = ["-f", write_rows(hone.folder / "train.jsonl", train)]
     files += ["--val-file", write_rows(hone.folder / "valid.jsonl", valid)]
-    options = "--lora start -b 128 --epochs 1 --no-shuffle --json".split() + as_options(settings)
+    options = shlex.split("--lora start -b 80 --epochs 1 --no-shuffle --json") + as_options(settings)
     done = hone("train", "-m", real_model, *files, *options).done
-    assert done["first_val_loss"] > 1.03 * expected  # or an untrained model would pass
+    print(
+        f"validation loss: {done['first_val_loss']} before, {done['val_loss']} after, {expected} in PyTorch"
+    )
+    assert done["first_val_loss"] > 1.5 * expected  # or an untrained model would pass
     assert done["val_loss"] == pytest.approx(expected, rel=0.01)

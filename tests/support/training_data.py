@@ -1,6 +1,7 @@
 """Rows to train the tiny models on, and what training did with them."""
 
 import json
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import tiny_models
 
 NO_LOSS = -100
 # One step of this moves each weight by minus its gradient.
-GRADIENT_STEP = "--optimizer sgd --lr 1 --clip 0 --steps 1 --val-split 0 --precision f32".split()
+GRADIENT_STEP = shlex.split("--optimizer sgd --lr 1 --clip 0 --steps 1 --val-split 0 --precision f32")
 
 
 def write_rows(path, rows):
@@ -41,7 +42,9 @@ def labelled(row):
 
 def chat_rows(count):
     """Questions that a tiny model can learn to answer: by the last word."""
-    return [{"prompt": f"number {i} is {'ab'[i % 2]}", "completion": ("yes", "no")[i % 2]} for i in range(count)]
+    return [
+        {"prompt": f"number {i} is {'ab'[i % 2]}", "completion": ("yes", "no")[i % 2]} for i in range(count)
+    ]
 
 
 def tensors(path):
@@ -52,7 +55,9 @@ def assert_close(actual, expected, tolerance):
     """Each tensor, relative to its own norm, which must not be zero."""
     assert actual.keys() == expected.keys()
     for name in expected:
-        assert np.linalg.norm(actual[name] - expected[name]) < tolerance * np.linalg.norm(expected[name]), name
+        assert np.linalg.norm(actual[name] - expected[name]) < tolerance * np.linalg.norm(expected[name]), (
+            name
+        )
 
 
 def difference(before, after):
