@@ -15,8 +15,10 @@ const char *const hf_folder_files[] = {"config.json",
                                        "chat_template.json",
                                        NULL};
 
-// Tensors with these in their names play no part in a text model.
-static const char *const ignored_tensors[] = {"vision_tower.", "multi_modal_projector.", ".rotary_emb."};
+bool hf_folder_ignores(const char *name) {
+    return strstr(name, "vision_tower.") || strstr(name, "multi_modal_projector.") ||
+           strstr(name, ".rotary_emb.");
+}
 
 // What a folder may hold in place of a model, and what to say of it.
 static const char *const other_contents[][2] = {
@@ -66,10 +68,7 @@ static bool rename_tensors(source *opened, const family *kind, hone_error *error
     opened->tensors.count = 0;
     for (size_t i = 0; i < count; i++) {
         source_tensor tensor = opened->tensors.items[i];
-        bool ignored = false;
-        for (size_t j = 0; j < COUNT_OF(ignored_tensors); j++)
-            ignored |= strstr(tensor.name.text, ignored_tensors[j]) != NULL;
-        if (ignored)
+        if (hf_folder_ignores(tensor.name.text))
             continue;
         tensor_name name = family_gguf_name(kind, tensor.name.text);
         if (!*name.text || source_find(opened, name.text))

@@ -18,9 +18,7 @@ static hone_shape factor_shape(const adapter_pair *pair, int factor, bool transp
 tensor_name adapter_module_name(const hone_model *model, const adapter_format *format, const char *matrix) {
     tensor_name name = {""};
     memcpy(name.text, matrix, strlen(matrix) - strlen(".weight"));
-    hone_error unused; // the model was opened, so its family is known
-    return format->order == ORDER_HF ? family_hf_name(family_of(&model->source->metadata, &unused), name.text)
-                                     : name;
+    return format->order == ORDER_HF ? family_hf_name(model->settings.family, name.text) : name;
 }
 
 static tensor_name file_name(const hone_model *model, const adapter_format *format, const char *matrix,

@@ -1,6 +1,7 @@
 // Adapters as PEFT's save_pretrained leaves them.
 #include "llm/base/json.h"
 #include "llm/base/text.h"
+#include "llm/files/hf_folder.h"
 #include "llm/files/safetensors.h"
 #include "llm/model/adapter_format.h"
 
@@ -66,10 +67,35 @@ static bool read_alpha(const char *folder, const cJSON *config, double *alpha, h
 }
 
 static bool read_template(const char *folder, char **chat_template, hone_error *error) {
+    file_mapping file = {0};
     char *path = format_string(error, "%s/" TEMPLATE_FILE, folder);
-    bool ok = path && (!file_exists(path) || (*chat_template = file_read(path, NULL, error)));
+    bool ok = path && (!file_exists(path) || file_map(path, &file, error));
+    if (ok && file.size) {
+        *chat_template = format_string(error, "%.*s", (int)MIN(file.size, INT32_MAX), file.data);
+        ok = *chat_template != NULL;
+    }
+    file_unmap(&file);
     free(path);
     return ok;
+}
+
+// An adapter of a model that also sees images becomes one of its text model alone.
+static void keep_text_model(source *opened, const family *kind) {
+    size_t count = opened->tensors.count;
+    size_t skipped = strlen(format.prefix);
+    opened->tensors.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        source_tensor tensor = opened->tensors.items[i];
+        if (hf_folder_ignores(tensor.name.text))
+            continue;
+        if (!strncmp(tensor.name.text, format.prefix, skipped)) {
+            char *module = tensor.name.text + skipped;
+            tensor_name plain = family_hf_name(kind, family_gguf_name(kind, module).text);
+            if (*plain.text && strlen(plain.text) < strlen(module))
+                memcpy(module, plain.text, strlen(plain.text) + 1);
+        }
+        opened->tensors.items[opened->tensors.count++] = tensor;
+    }
 }
 
 hone_adapter *adapter_open_peft(const hone_model *model, const char *folder, hone_error *error) {
@@ -82,6 +108,8 @@ hone_adapter *adapter_open_peft(const hone_model *model, const char *folder, hon
     hone_adapter *adapter = ok ? adapter_new(model, alpha, chat_template, error) : NULL;
     if (adapter)
         adapter->source = safetensors_open(path, error);
+    if (adapter && adapter->source)
+        keep_text_model(adapter->source, model->settings.family);
     if (adapter && !(adapter->source && adapter_read_pairs(adapter, &format, error))) {
         hone_adapter_free(adapter);
         adapter = NULL;

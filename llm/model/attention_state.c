@@ -4,7 +4,7 @@
 static hone_array *make_table(const network *net, attention_state *state, rope_kind kind, hone_error *error) {
     const rope_settings *rope = &net->model->settings.rope[kind];
     hone_shape shape = {HONE_F32, state->options.context, rope->size};
-    float *table = allocate(1, hone_shape_bytes(shape), error);
+    float *table = allocate(hone_shape_bytes(shape), 1, error);
     if (!table)
         return NULL;
     rope_fill_table(rope, state->options.context, table);
@@ -74,7 +74,7 @@ bool network_move_cache(network *net, int to, int from, int count, hone_error *e
     if (!layers || MIN(count, MIN(to, from)) < 0 || count > net->cache.options.rows - MAX(to, from))
         return HONE_FAIL(error, HONE_INVALID, "the rows to move are not all in the cache");
     size_t row = hone_row_bytes(hone_array_shape(layers[0].keys));
-    void *buffer = allocate((size_t)count, row, error);
+    void *buffer = allocate(count * row, 1, error);
     bool ok = buffer != NULL;
     for (int i = 0; ok && i < net->model->settings.sizes.layers; i++)
         ok = move_bytes(layers[i].keys, to * row, from * row, buffer, count * row, error) &&

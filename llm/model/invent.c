@@ -34,7 +34,7 @@ static void scale_blocks(hone_type type, uint8_t *data, size_t bytes, uint16_t h
 static uint16_t block_scale_for(hone_type type) {
     enum { SAMPLES = 4096 };
     uint8_t blocks[SAMPLES * sizeof(float)];
-    float values[SAMPLES];
+    float values[SAMPLES] = {0};
     size_t bytes = hone_row_bytes((hone_shape){type, 1, SAMPLES});
     fill_bytes(&(random_stream){0}, blocks, bytes, UINT64_MAX, 0);
     scale_blocks(type, blocks, bytes, 0x3c00);

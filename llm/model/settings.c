@@ -180,12 +180,12 @@ static void read_layers(reader *in, model_settings *settings) {
 bool settings_read(const source *opened, model_settings *settings, hone_error *error) {
     const metadata *keys = &opened->metadata;
     const architecture *kind = architecture_find(metadata_string(keys, "general.architecture", ""), error);
-    const family *files = kind ? family_of(keys, error) : NULL;
-    if (!files)
+    settings->family = kind ? family_of(keys, error) : NULL;
+    if (!settings->family)
         return false;
     reader in = {opened, keys, kind->name, error, true};
     settings->kind = kind;
-    settings->interleaved = files->interleaved && !opened->unpermuted;
+    settings->interleaved = settings->family->interleaved && !opened->unpermuted;
     refuse_unsupported(&in);
     model_sizes sizes = settings->sizes = read_sizes(&in);
     if (!in.ok)

@@ -16,6 +16,7 @@ typedef struct layer_settings {
 
 typedef struct model_settings {
     const architecture *kind;
+    const struct family *family; // its names in Hugging Face's files
     model_sizes sizes;
     int context;
     double epsilon;

@@ -43,7 +43,9 @@ static bool list_factors(network *net, const network_options *options, hone_erro
     bool ok = net->start || targets_parse(net->model, options->targets, &parts, error);
     for (const model_weight *matrix = NULL; ok && (matrix = model_next_matrix(net->model, matrix));) {
         const adapter_pair *pair = net->start ? adapter_find(net->start, matrix->part, matrix->layer) : NULL;
-        if (pair || parts & 1U << matrix->part)
+        if (pair)
+            parts |= 1U << matrix->part;
+        if (net->start ? pair != NULL : parts & 1U << matrix->part)
             ok = add_factors(net, matrix, pair ? pair->rank : options->rank, error);
     }
     if (ok && net->model->info.tied && parts & (1U << PART_EMBEDDING | 1U << PART_OUTPUT))

@@ -48,7 +48,7 @@ static bool freeze_adapters(network *net, const network_options *options, const 
         return true;
     hone_shape a_shape = {HONE_F32, rank, matrix->tensor.shape.columns};
     hone_shape b_shape = {HONE_F32, matrix->tensor.shape.rows, rank};
-    float *a = allocate(1, hone_shape_bytes(a_shape) + hone_shape_bytes(b_shape), error);
+    float *a = allocate(hone_shape_bytes(a_shape) + hone_shape_bytes(b_shape), 1, error);
     if (!a)
         return false;
     float *b = a + rank * a_shape.columns;

@@ -19,7 +19,7 @@ def test_it_times_training_prompts_and_generation(hone):
 
 
 def test_full_training_of_a_made_up_model_holds_its_weights_four_times(hone):
-    options = "bench --shape tiny-qwen2 --type q8_0 --test train --full -c 8 --steps 1".split()
+    options = "bench", "--shape", "tiny-qwen2", "--test", "train", "--full", "-c", 8, "--steps", 1
     (line,) = hone(*options, "--json").lines
     assert line["peak_bytes"] > 4 * 4 * 50304 * 96 < line["forecast_bytes"]
     assert "--memory" in hone.fails(*options, "--memory", "20M")

@@ -133,6 +133,40 @@ static void only_matrices_decay_and_spans_do_not_overlap(void **state) {
     network_free(net);
 }
 
+static void read_gradient(const network *net, size_t index, float *values) {
+    hone_error error;
+    const network_span *span = network_span_at(net, index);
+    assert_ok(hone_array_read(network_group_at(net, span->group)->gradients, span->offset * sizeof *values,
+                              values, span->count * sizeof *values, &error));
+}
+
+// The toy device has memory of its own in small buffers, and leaves the model's ops to the CPU.
+static void layers_on_two_devices_give_the_gradients_of_one(void **state) {
+    hone_error error;
+    fixture split = *(fixture *)*state;
+    split.runtime = hone_runtime_new("{\"plugin_dirs\": [\"" TEST_BUILD_DIR "/core\"], \"devices\": ["
+                                     "{\"plugin\": \"far\", \"layers\": 1}, {\"plugin\": \"cpu\"}]}",
+                                     NULL, &error);
+    assert_ok(split.runtime);
+    network *nets[] = {started_lora(*state, NULL, 1), started_lora(&split, NULL, 1)};
+    for (size_t i = 0; i < COUNT_OF(nets); i++)
+        last_loss(nets[i], (network_request){NETWORK_GRADIENTS, 24}, 0, 0);
+    enum { SPANS_IN_LAYER = 2 * 7 };
+    for (size_t i = 0; network_span_at(nets[0], i); i++) {
+        float gradients[2][4 * 160] = {0};
+        read_gradient(nets[0], i, gradients[0]);
+        read_gradient(nets[1], i, gradients[1]);
+        assert_memory_equal(gradients[0], gradients[1], sizeof gradients[0]);
+        assert_true(i % 2 == 0 || gradients[0][0] != 0);
+        assert_int_equal(network_group_at(nets[1], network_span_at(nets[1], i)->group)->device,
+                         i / SPANS_IN_LAYER);
+    }
+    assert_int_equal(network_group_at(nets[1], 1)->device, 0);
+    network_free(nets[0]);
+    network_free(nets[1]);
+    hone_runtime_free(split.runtime);
+}
+
 static void a_pass_does_not_depend_on_those_before_it(void **state) {
     network *net = started_lora(*state, NULL, 1);
     float first = last_loss(net, (network_request){.tokens = TOKENS}, 0, 0);
@@ -194,6 +228,7 @@ int main(void) {
         cmocka_unit_test(a_is_uniform_as_in_peft_and_follows_from_the_seed_alone),
         cmocka_unit_test(targets_take_both_kinds_of_name),
         cmocka_unit_test(only_matrices_decay_and_spans_do_not_overlap),
+        cmocka_unit_test(layers_on_two_devices_give_the_gradients_of_one),
         cmocka_unit_test(a_pass_does_not_depend_on_those_before_it),
         cmocka_unit_test(a_pass_past_its_budget_is_refused_and_others_go_on),
         cmocka_unit_test(a_sequence_goes_on_from_moved_rows_of_the_cache),

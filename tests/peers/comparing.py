@@ -25,7 +25,7 @@ def distance(actual, expected):
 def assert_all_close(actual, expected):
     assert sorted(actual) == sorted(expected)
     distances = {name: distance(actual[name], expected[name]) for name in expected}
-    assert {name: value for name, value in distances.items() if not value < TOLERANCE} == {}
+    assert all(value < TOLERANCE for value in distances.values()), distances
 
 
 # ---- PyTorch ----
@@ -96,7 +96,9 @@ def hone_logits(hone, model, *adapters_and_scales, ids=IDS):
     """The logits of a packed pass, and those of passes through the KV cache."""
     probe = hone.program.parents[1] / "tests" / "model" / "logits"
     command = [probe, model, *map(str, adapters_and_scales)]
-    process = subprocess.run(command, input=np.int32(ids).tobytes(), capture_output=True, env=hone.env)
+    process = subprocess.run(
+        command, input=np.int32(ids).tobytes(), capture_output=True, env=hone.env, check=False
+    )
     assert process.returncode == 0, process.stderr.decode()
     return np.frombuffer(process.stdout, np.float32).reshape(2, len(ids), -1)
 
@@ -138,6 +140,6 @@ def assert_adapter_step(hone, adapted, model, adapter, rows=ROWS):
 
 def llama_logits(llama, folder, model, *options, text=TEXT):
     """The logits after the text's last token."""
-    exact = "-t 1 -c 256 -ctk f32 -ctv f32 -fa off --no-warmup --save-logits".split()
-    llama("debug", "-m", model, "-p", text, "--logits-output-dir", folder, *exact, *options)
+    exact = "-t 1 -c 256 -ctk f32 -ctv f32 -fa off --no-warmup --save-logits"
+    llama("debug", "-m", model, "-p", text, "--logits-output-dir", folder, *exact.split(), *options)
     return np.fromfile(folder / f"llamacpp-{model.stem}.bin", np.float32)

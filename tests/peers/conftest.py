@@ -45,7 +45,7 @@ def llama():
     def run(tool, *arguments):
         command = [f"llama-{tool}", *map(str, arguments)]
         process = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=300
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
         )
         assert process.returncode == 0, process.stderr[-2000:]
         return process

@@ -85,9 +85,9 @@ def architecture_of(config):
     return {"mistral": "llama", "gemma3_text": "gemma3"}.get(config.model_type, config.model_type)
 
 
-def build(variant, seed=0):
+def build(variant, seed=0, **more):
     model_type, changes = VARIANTS[variant]
-    config = transformers.AutoConfig.for_model(model_type, **copy.deepcopy(SIZES | changes))
+    config = transformers.AutoConfig.for_model(model_type, **copy.deepcopy(SIZES | changes | more))
     torch.manual_seed(seed)
     # Only the eager attention has Gemma 2's soft cap.
     model = transformers.AutoModelForCausalLM.from_config(

@@ -6,6 +6,7 @@ import json
 import peft
 import pytest
 import tiny_models
+import transformers
 from comparing import (
     TOLERANCE,
     adapt,
@@ -80,6 +81,26 @@ def test_peft_settings_that_are_more_than_lora_are_refused_by_name(hone, tiny, s
     adapter = saved(adapt(tiny("llama").model, **settings), hone.folder / "adapter")
     message = hone.fails("run", "-m", tiny("llama").gguf, "--lora", adapter, "-p", "Hello", "-n", 1)
     assert next(iter(settings)) in message
+
+
+def test_an_adapter_of_a_model_that_also_sees_images_applies_to_its_text_model(hone, tiny):
+    text = tiny("gemma3").model
+    vision = {
+        "hidden_size": 8,
+        "intermediate_size": 8,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 1,
+        "image_size": 32,
+    }
+    config = transformers.Gemma3Config(
+        text_config=text.config.to_dict(), vision_config=vision, mm_tokens_per_image=4
+    )
+    whole = transformers.Gemma3ForConditionalGeneration(config).eval()
+    whole.model.language_model.load_state_dict(text.model.state_dict())
+    adapted = adapt(whole, ["q_proj", "up_proj"])
+    assert_logits(
+        hone, torch_logits(adapted), tiny("gemma3").gguf, saved(adapted, hone.folder / "adapter"), 1
+    )
 
 
 def test_several_adapters_add_up_with_their_scales(hone, tiny):

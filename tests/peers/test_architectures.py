@@ -6,6 +6,7 @@ import shutil
 import gguf
 import pytest
 import reference
+import tiny_models
 import torch
 import transformers
 from comparing import (
@@ -25,8 +26,10 @@ from comparing import (
 from training_data import id_row, id_rows
 
 every_variant = pytest.mark.parametrize("variant", reference.VARIANTS)
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
 both_forms = pytest.mark.parametrize("form", ["folder", "gguf"])
-WEIGHT_TYPES = "F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS".split()
+WEIGHT_TYPES = ["F16", "BF16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "IQ4_NL", "IQ4_XS"]
+WEIGHT_TYPES += [f"Q{bits}_K" for bits in range(2, 7)]
 
 
 @every_variant
@@ -40,6 +43,44 @@ def test_logits_match_transformers(hone, tiny, variant, form):
 def test_logits_match_llama_cpp(hone, tiny, llama, variant):
     expected = llama_logits(llama, hone.folder, tiny(variant).gguf)
     assert distance(hone_logits(hone, tiny(variant).gguf)[0, -1], expected) < TOLERANCE
+
+
+@pytest.mark.parametrize(
+    "variant, settings",
+    [
+        ("gemma2", {"query_pre_attn_scalar": 12, "attn_logit_softcapping": None}),
+        ("gemma3", {"layer_types": ["full_attention"] * 2 + ["sliding_attention"] * 5}),
+        ("qwen2", {"use_sliding_window": True, "sliding_window": 5, "max_window_layers": 1}),
+        ("qwen3", {"attention_bias": True}),
+        ("phi3", {"sliding_window": 5}),
+        ("smollm3", {"no_rope_layer_interval": 2, "use_sliding_window": True, "sliding_window": 5}),
+        (
+            "llama",
+            reference.rope(
+                "yarn",
+                factor=8.0,
+                original_max_position_embeddings=64,
+                attention_factor=1.5,
+                beta_fast=4,
+                beta_slow=2,
+            ),
+        ),
+    ],
+)
+def test_the_rarer_settings_of_a_folder_match_transformers(hone, variant, settings):
+    model = reference.build(variant, **settings)
+    model.save_pretrained(hone.folder / "model")
+    assert_logits(hone, torch_logits(model), hone.folder / "model")
+
+
+@pytest.mark.parametrize("family, layers", [("gemma2", 46), ("gemma3", 62)])
+def test_the_deepest_gemmas_scale_their_scores_as_in_llama_cpp(hone, llama, family, layers):
+    """Their files do not say so. Without a feed-forward, llama.cpp's coarse GELU cannot add up."""
+    silent = {f"blk.{i}.post_ffw_norm.weight": torch.zeros(64).numpy() for i in range(layers)}
+    model = tiny_models.write_model(
+        hone.folder / "deep.gguf", family, layers=layers, head_size=16, tensors=silent
+    )
+    assert distance(hone_logits(hone, model)[0, -1], llama_logits(llama, hone.folder, model)) < TOLERANCE
 
 
 @every_variant

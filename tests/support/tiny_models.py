@@ -20,9 +20,20 @@ CHATML = (
 
 ALIGNMENT = 32
 STRING, ARRAY = 8, 9
-VALUE_TYPES = dict(
-    zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), map(np.dtype, "u1 i1 u2 i2 u4 i4 f4 ? u8 i8 f8".split()))
-)
+VALUE_CODES = {
+    0: "u1",
+    1: "i1",
+    2: "u2",
+    3: "i2",
+    4: "u4",
+    5: "i4",
+    6: "f4",
+    7: "?",
+    10: "u8",
+    11: "i8",
+    12: "f8",
+}
+VALUE_TYPES = {number: np.dtype(code) for number, code in VALUE_CODES.items()}
 TENSOR_TYPES = {0: np.dtype("f4"), 1: np.dtype("f2"), 26: np.dtype("i4")}
 
 
