@@ -20,6 +20,8 @@ typedef struct request {
 
 bool device_describe(const plugin *owner, int index, hone_device_info *info, hone_error *error) {
     *info = (hone_device_info){.size = sizeof *info};
+    if (!owner->driver.describe)
+        return HONE_FAIL(error, HONE_DEVICE, "it joins the ranks of a job, and has no device of its own");
     return owner->driver.describe(index, info, error);
 }
 
@@ -170,11 +172,27 @@ static const request *find_twin(const request *requests, int count, const reques
     return NULL;
 }
 
+// Ranks on one machine take turns over the devices that are like the one found.
+static void take_local_turn(const hone_team *team, request *wanted) {
+    request alike[MAX_DEVICES];
+    request next = *wanted;
+    hone_error ignored;
+    int count = 0;
+    for (next.index = 0;
+         count < MAX_DEVICES && device_describe(next.plugin, next.index, &next.info, &ignored); next.index++)
+        if (next.info.kind == wanted->info.kind)
+            alike[count++] = next;
+    if (count)
+        *wanted = alike[team->local_rank % count];
+}
+
 static bool open_requests(hone_runtime *runtime, request *requests, int count, hone_error *error) {
     for (request *wanted = requests; wanted < requests + count; wanted++) {
         bool automatic = !wanted->plugin;
         if (automatic && !choose_best(&runtime->registry, wanted, error))
             return false;
+        if (runtime->registry.team.local_ranks > 1 && !cJSON_HasObjectItem(wanted->entry, "index"))
+            take_local_turn(&runtime->registry.team, wanted);
         const request *twin = find_twin(requests, count, wanted);
         if (twin && automatic)
             wanted->plugin = NULL; // the entry that names it says more

@@ -1,7 +1,7 @@
 core_include = include_directories('include')
 core_library = shared_library('hone',
   files('array.c', 'autodiff.c', 'devices.c', 'graph.c', 'layout.c', 'memory.c', 'ops.c', 'plan.c',
-        'registry.c', 'run.c', 'runtime.c', 'schedule.c', 'search.c', 'select.c', 'transfers.c'),
+        'registry.c', 'run.c', 'runtime.c', 'schedule.c', 'search.c', 'select.c', 'team.c',  'transfers.c'),
   include_directories: [core_include, root_include],
   implicit_include_directories: false,
   dependencies: [cjson_dep, math_dep, cc.find_library('dl', required: false)],

@@ -87,6 +87,13 @@ static bool fit_memory(planner *self, const device *user) {
     return build_schedule(self);
 }
 
+// In a team a stretch also ends with each block of the backward pass, whose gradients can then be sent.
+static bool continues(const hone_runtime *runtime, const step *before, const step *next) {
+    return before->kernel && next->kernel && before->device == next->device &&
+           (runtime->registry.team.ranks == 1 || before->kind != STEP_BACKWARD ||
+            before->node->block == next->node->block);
+}
+
 static bool write_launches(hone_plan *plan, hone_error *error) {
     schedule *made = &plan->schedule;
     plan->launches = allocate(made->steps.count, sizeof *plan->launches, error);
@@ -98,8 +105,7 @@ static bool write_launches(hone_plan *plan, hone_error *error) {
             plan->launches[i] = schedule_launch(made, at);
             plan->costs[at->device - made->runtime->devices].launches++;
         }
-        at->node = NULL;
-        if (i && at->kernel && at[-1].kernel && at->device == at[-1].device)
+        if (i && continues(made->runtime, at - 1, at))
             plan->stretches.items[plan->stretches.count - 1].end++;
         else if (!LIST_PUSH(&plan->stretches, ((stretch){i, i + 1}), error))
             return false;

@@ -24,3 +24,8 @@ struct hone_plan {
 };
 
 void plan_release_captures(hone_plan *plan);
+
+// Called after each stretch, whose work may still be running on `busy`.
+typedef bool plan_watcher(void *user, size_t steps_queued, const device *busy, hone_error *error);
+// hone_plan_run, with a watcher unless that is NULL.
+bool plan_run_watched(hone_plan *plan, plan_watcher *watch, void *user, hone_error *error);

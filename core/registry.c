@@ -16,7 +16,7 @@ const hone_op *registry_op(const registry *self, const char *name) {
 const plugin *registry_plugin(const registry *self, const char *name) {
     for (size_t i = 0; i < self->plugins.count; i++) {
         const plugin *candidate = &self->plugins.items[i];
-        if (!candidate->problem && !strcmp(candidate->driver.name, name))
+        if (!candidate->problem && !strcmp(candidate->name, name))
             return candidate;
     }
     return NULL;
@@ -26,22 +26,42 @@ static bool is_loading(const registry *self, hone_error *error) {
     return self->loading || HONE_FAIL(error, HONE_INVALID, "a plugin may register only inside its entry");
 }
 
+static bool claim_name(const registry *self, const char *name, hone_error *error) {
+    if (!is_loading(self, error))
+        return false;
+    if (self->loading->name)
+        return HONE_FAIL(error, HONE_INVALID, "it registers more than one driver or collective");
+    const plugin *earlier = registry_plugin(self, name);
+    if (earlier)
+        return HONE_FAIL(error, HONE_INVALID, "\"%s\" is already loaded from %s", name, earlier->path);
+    self->loading->name = name;
+    return true;
+}
+
+static bool add_collective(const hone_host *host, const hone_collective *given, hone_error *error) {
+    const registry *self = (const registry *)host;
+    hone_collective collective;
+    copy_sized(&collective, sizeof collective, given);
+    if (!collective.name || !collective.join || !collective.all_reduce || !collective.wait ||
+        !collective.leave)
+        return HONE_FAIL(error, HONE_INVALID, "its collective lacks a name or a function");
+    if (!claim_name(self, collective.name, error))
+        return false;
+    self->loading->collective = collective;
+    return true;
+}
+
 static bool add_driver(const hone_host *host, const hone_driver *given, hone_error *error) {
     const registry *self = (const registry *)host;
     hone_driver driver;
     copy_sized(&driver, sizeof driver, given);
-    if (!is_loading(self, error))
-        return false;
-    if (self->loading->driver.name)
-        return HONE_FAIL(error, HONE_INVALID, "it registers two drivers");
     bool memory = !driver.allocate || (driver.release && driver.upload && driver.download && driver.clear);
     bool capture = !driver.begin_capture || (driver.end_capture && driver.replay && driver.release_capture);
     if (!driver.name || !driver.describe || !driver.open || !driver.close || !memory || !capture ||
         !driver.signal != !driver.wait)
         return HONE_FAIL(error, HONE_INVALID, "its driver lacks a name or a function that it must have");
-    const plugin *earlier = registry_plugin(self, driver.name);
-    if (earlier)
-        return HONE_FAIL(error, HONE_INVALID, "\"%s\" is already loaded from %s", driver.name, earlier->path);
+    if (!claim_name(self, driver.name, error))
+        return false;
     self->loading->driver = driver;
     return true;
 }
@@ -71,7 +91,9 @@ static void log_line(const hone_host *host, const char *line) {
 }
 
 bool registry_start(registry *self, const hone_listener *listener, hone_error *error) {
-    self->host = (hone_host){sizeof self->host, add_driver, add_op, add_kernel, log_line};
+    self->host =
+        (hone_host){sizeof self->host, add_driver, add_op, add_kernel, log_line, add_collective, &self->team};
+    self->team = (hone_team){sizeof self->team, .ranks = 1, .local_ranks = 1};
     if (listener)
         self->listener = *listener;
     for (const hone_op *op = builtin_ops; op->name; op++)
@@ -105,7 +127,7 @@ static bool enter_plugin(registry *self, plugin *loaded, hone_error *error) {
     self->loading = loaded;
     bool ok = entry(&self->host, error);
     self->loading = NULL;
-    return ok && (loaded->driver.name || HONE_FAIL(error, HONE_INVALID, "it registers no driver"));
+    return ok && (loaded->name || HONE_FAIL(error, HONE_INVALID, "it registers no driver"));
 }
 
 bool registry_load(registry *self, const char *path, hone_error *error) {

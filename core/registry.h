@@ -7,8 +7,10 @@
 
 typedef struct plugin {
     char *path;
-    char *problem; // why the file was skipped, or NULL
+    char *problem;    // why the file was skipped, or NULL
+    const char *name; // its driver's or its collective's
     hone_driver driver;
+    hone_collective collective;
     LIST(hone_kernel) kernels;
 } plugin;
 
@@ -16,6 +18,7 @@ typedef struct plugin {
 typedef struct registry {
     hone_host host; // first, so that the host's services find the registry from it
     hone_listener listener;
+    hone_team team;
     LIST(plugin) plugins;
     LIST(hone_op) ops;
     plugin *loading; // the plugin whose entry is running

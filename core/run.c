@@ -97,7 +97,7 @@ static bool run_stretch(hone_plan *plan, stretch *part, hone_error *error) {
                          : run_steps(plan, part, error);
 }
 
-bool hone_plan_run(hone_plan *plan, hone_error *error) {
+bool plan_run_watched(hone_plan *plan, plan_watcher *watch, void *user, hone_error *error) {
     if ((!plan->bound || plan->arena_moves != plan->schedule.runtime->arena_moves) && !bind(plan, error))
         return false;
     for (size_t i = 0; i < plan->stretches.count; i++) {
@@ -105,7 +105,8 @@ bool hone_plan_run(hone_plan *plan, hone_error *error) {
         const device *owner = device_of(plan, part);
         // Devices meet only in host memory, and each is done with it before the next starts.
         bool hands_over = i + 1 == plan->stretches.count || device_of(plan, part + 1) != owner;
-        if (run_stretch(plan, part, error) && (!hands_over || device_finish(owner, error)))
+        if (run_stretch(plan, part, error) && (!watch || watch(user, part->end, owner, error)) &&
+            (!hands_over || device_finish(owner, error)))
             continue;
         hone_error later;
         device_finish(owner, &later); // the caller may free what queued work still uses
@@ -114,4 +115,8 @@ bool hone_plan_run(hone_plan *plan, hone_error *error) {
     }
     plan->warm = true;
     return true;
+}
+
+bool hone_plan_run(hone_plan *plan, hone_error *error) {
+    return plan_run_watched(plan, NULL, NULL, error);
 }

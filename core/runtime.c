@@ -13,7 +13,8 @@ hone_runtime *hone_runtime_new(const char *config, const hone_listener *listener
     cJSON *json = parse_config(config, error);
     hone_runtime *runtime = json ? allocate(1, sizeof *runtime, error) : NULL;
     bool ok = runtime && registry_start(&runtime->registry, listener, error) &&
-              registry_search(&runtime->registry, json, error) && devices_open(runtime, json, error);
+              registry_search(&runtime->registry, json, error) && team_join(runtime, json, error) &&
+              devices_open(runtime, json, error);
     cJSON_Delete(json);
     if (ok)
         return runtime;
@@ -24,6 +25,7 @@ hone_runtime *hone_runtime_new(const char *config, const hone_listener *listener
 void hone_runtime_free(hone_runtime *runtime) {
     if (!runtime)
         return;
+    team_release(runtime, false);
     for (int memory = 0; memory < MAX_MEMORIES; memory++)
         arena_release(runtime, memory);
     for (int i = 0; i < runtime->device_count; i++) {
@@ -50,12 +52,11 @@ static void survey_plugin(const plugin *self, void (*visit)(void *, const hone_f
     }
     hone_device_info info;
     hone_error problem;
-    hone_finding finding = {.path = self->path, .plugin = self->driver.name, .info = &info};
+    hone_finding finding = {.path = self->path, .plugin = self->name, .info = &info};
     for (; device_describe(self, finding.index, &info, &problem); finding.index++)
         visit(user, &finding);
     if (!finding.index)
-        visit(user,
-              &(hone_finding){.path = self->path, .plugin = self->driver.name, .problem = problem.message});
+        visit(user, &(hone_finding){.path = self->path, .plugin = self->name, .problem = problem.message});
 }
 
 bool hone_survey(const char *config, void (*visit)(void *user, const hone_finding *finding), void *user,

@@ -30,7 +30,13 @@ struct hone_runtime {
     device *cpu; // runs what the others lack; NULL when its plugin is not installed
     arena arenas[MAX_MEMORIES];
     uint64_t arena_moves; // a plan's addresses hold until this changes
+    const hone_collective *collective;
+    void *group; // while it is in a team
 };
+
+// Joins the config's "team", if it names one.
+bool team_join(hone_runtime *runtime, const cJSON *config, hone_error *error);
+void team_release(hone_runtime *runtime, bool together);
 
 // Opens the devices that the config asks for.
 bool devices_open(hone_runtime *runtime, const cJSON *config, hone_error *error);

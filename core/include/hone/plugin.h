@@ -1,7 +1,7 @@
 // The plugin ABI: all that a backend needs to know. A plugin does not link to hone.
 //
 // A plugin is a shared object that exports hone_plugin_entry. Given the host's services, it
-// registers a driver, a kernel for each op that it has, and any ops of its own.
+// registers a driver, a kernel for each op that it has, and any ops of its own; or a collective.
 //
 // A struct that begins with `size` only ever grows at its end. Set `size` to its sizeof; the host
 // reads members beyond it as zero. Before using a member of the host's that a later release added,
@@ -124,6 +124,7 @@ typedef struct hone_device_info {
     uint64_t memory_bytes;    // in all, whatever is free at the moment
     uint64_t largest_buffer;  // zero is no limit
     size_t alignment;         // of offsets; a power of two, and zero is 64
+    uint64_t free_bytes;      // when it was opened; zero when unknown
 } hone_device_info;
 
 // A key of the device's entry in the config, with its value as text. A NULL key ends a list.
@@ -172,6 +173,29 @@ typedef struct hone_driver {
     void (*release_capture)(void *device, void *capture);
 } hone_driver;
 
+// ---- Collectives ----
+
+// A process's place among those that work on one job. The host sets `size`.
+typedef struct hone_team {
+    size_t size;
+    int rank;
+    int ranks;
+    int local_rank; // among the ranks on this machine
+    int local_ranks;
+} hone_team;
+
+// Sums over ranks. Like a device, it is one queue.
+typedef struct hone_collective {
+    size_t size;
+    const char *name;
+    void *(*join)(hone_team *team, hone_error *error);
+    // Queues the sum, in place, of floats or doubles in host memory. Every rank gets the same bits.
+    bool (*all_reduce)(void *group, void *data, size_t count, size_t element_bytes, hone_error *error);
+    bool (*wait)(void *group, hone_error *error);
+    // Unless all ranks leave `together`, it must not wait for them, and gives up what is queued.
+    void (*leave)(void *group, bool together);
+} hone_collective;
+
 // ---- Loading ----
 
 // The host's services. A plugin may register only during hone_plugin_entry.
@@ -184,6 +208,10 @@ struct hone_host {
     bool (*add_kernel)(const hone_host *host, const hone_kernel *kernel, hone_error *error);
     // One line for the user, from the thread that the host called the plugin on.
     void (*log)(const hone_host *host, const char *line);
+    // In place of a driver.
+    bool (*add_collective)(const hone_host *host, const hone_collective *collective, hone_error *error);
+    // Settled before any device opens, so that a device can leave room for the other local ranks.
+    const hone_team *team;
 };
 
 // The one symbol that a plugin exports. It is called once for each runtime that loads the plugin,

@@ -9,7 +9,8 @@
 
 typedef struct hone_runtime hone_runtime;
 
-// Loads plugins and opens devices. `config` is NULL, or a JSON object of which two keys are read:
+// Loads plugins and opens devices. `config` is NULL, or a JSON object of which these keys are read,
+// and the "team" of <hone/team.h>:
 //
 //     {"plugin_dirs": ["./my-plugins"],
 //      "devices": [{"plugin": "hip", "index": 0, "layers": 20, "graph_capture": true},
