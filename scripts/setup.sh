@@ -54,8 +54,8 @@ use_peers() {
         [[ ! -d $folder/conda-meta ]] || action=install
         echo "Installing the peers in $folder" >&2
         micromamba "$action" -y -q -p "$folder" -c conda-forge --override-channels -f "$list" >&2
-        # Its dependencies are either here already or serve a GUI.
-        "$folder/bin/python" -m pip install -q --root-user-action=ignore --no-deps gguf==0.19.0 >&2
+        # Their dependencies are here already, or not needed: trl serves only for the templates in it.
+        "$folder/bin/python" -m pip install -q --root-user-action=ignore --no-deps gguf==0.19.0 trl==1.21.0 >&2
         cp "$list" "$folder/packages.txt"
     fi
     PATH=$folder/bin:$PATH
