@@ -90,6 +90,7 @@ static bool data_line(const hone_data_summary *data, spread lengths, hone_error 
     line_integer("context", data->context);
     line_integer("longest_row", (int64_t)data->longest_row);
     line_integer("cut_rows", (int64_t)data->cut_rows);
+    line_integer("windowed_rows", (int64_t)data->windowed_rows);
     line_integer("dropped_rows", (int64_t)data->dropped_rows);
     line_integer("empty_rows", (int64_t)data->empty_rows);
     return line_end(error);

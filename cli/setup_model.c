@@ -48,6 +48,8 @@ hone_data *setup_data(const options *given, const setting *files, const loaded_m
                                  .prompt_column = given->prompt_column.text,
                                  .completion_column = given->completion_column.text,
                                  .chat = &chat,
+                                 .adapters = loaded->adapters,
+                                 .adapter_count = loaded->adapter_count,
                                  .threads = (int)given->threads.integer};
     interrupt_catch(); // so that a half-written cache is removed
     return hone_data_open(loaded->model, &choices, &terminal_listener, error);

@@ -101,7 +101,8 @@ static bool try_header(reader *source, const char *line, csv_hint hint, const ho
         if (fits) {
             // Spaces belong to the cells, unless the header shows that they follow each separator.
             const char *first = memchr(line, *separator, strcspn(line, "\n"));
-            restart_parser(rows, *separator, first && first[1] == ' ');
+            // In a single column nothing is a separator; the input has no NUL.
+            restart_parser(rows, columns > 1 ? *separator : '\0', first && first[1] == ' ');
             source->format = FORMAT_CSV;
             break;
         }

@@ -2,7 +2,7 @@
 #include "data.h"
 
 #include "llm/base/random.h"
-#include "llm/model/model.h"
+#include "llm/model/adapter.h"
 #include <inttypes.h>
 #include <xxhash.h>
 
@@ -82,21 +82,28 @@ static bool add_name(data_origin *origin, const char *name, hone_error *error) {
 }
 
 // A template that hone cannot use matters only once a row needs it, unless the user named it.
-static bool prepare_encoder(hone_model *model, encoder *rules, hone_error *error) {
-    const metadata *keys = &model->source->metadata;
+static bool choose_format(const metadata *keys, encoder *rules, hone_error *error) {
     hone_chat_format_options chat;
     copy_sized(&chat, sizeof chat, rules->options.chat);
-    rules->tokenizer = hone_model_tokenizer(model, error);
-    if (!rules->tokenizer)
-        return false;
-    rules->vocabulary =
-        model->info.vocabulary ? model->info.vocabulary : tokenizer_describe(rules->tokenizer)->token_count;
     rules->has_template = chat_format_exists(keys, rules->options.chat);
     rules->chat = chat_format_new(rules->tokenizer, keys, rules->options.chat, &rules->chat_error);
     if (rules->chat || !chat.chat_template)
         return true;
     *error = rules->chat_error;
     return false;
+}
+
+static bool prepare_encoder(hone_model *model, encoder *rules, hone_error *error) {
+    rules->tokenizer = hone_model_tokenizer(model, error);
+    if (!rules->tokenizer)
+        return false;
+    rules->vocabulary = model->info.vocabulary;
+    metadata trained = {0};
+    const metadata *keys =
+        adapter_chat_keys(model, rules->options.adapters, rules->options.adapter_count, &trained, error);
+    bool ok = keys && choose_format(keys, rules, error);
+    metadata_clear(&trained);
+    return ok;
 }
 
 static bool open_files(hone_data *data, hone_model *model, encoder *rules, const hone_listener *listener,

@@ -28,12 +28,16 @@ typedef struct pass {
 
     pthread_mutex_t lock; // guards the rest
     reader source;
-    size_t batches_read;
+    size_t batches_read, round_bytes;
     bool ended;
 } pass;
 
 static bool read_batch(pass *run, batch *work) {
     work->text.count = work->pieces.count = work->out.words.count = work->out.records.count = 0;
+    // Long rows end a round early, though not before each thread has had one.
+    if (run->round_bytes > 4 * run->batch_count * BATCH_BYTES &&
+        run->batches_read > run->batch_count / BATCHES_PER_THREAD)
+        return true;
     while (work->text.count < BATCH_BYTES && !run->ended) {
         piece next;
         bool ok = reader_next(&run->source, &next, &work->error) &&
@@ -52,6 +56,7 @@ static void run_batch(void *user, size_t index, int worker) {
     pthread_mutex_lock(&run->lock);
     batch *work = &run->batches[run->batches_read++];
     work->ok = read_batch(run, work);
+    run->round_bytes += work->text.count;
     pthread_mutex_unlock(&run->lock);
 
     for (size_t i = 0, at = 0; i < work->pieces.count; at += work->pieces.items[i++].length) {
@@ -99,7 +104,7 @@ static bool run_file(pass *run, uint32_t file, hone_error *error) {
     bool ok =
         reader_open(&run->source, options->files[file], options, run->rules->tokenizer, run->listener, error);
     for (run->ended = false; ok && !run->ended;) {
-        run->batches_read = 0;
+        run->batches_read = run->round_bytes = 0;
         parallel_for(options->threads, run->batch_count, run_batch, run);
         for (size_t i = 0; ok && i < run->batch_count; i++)
             ok = store_batch(run, &run->batches[i], file, error);

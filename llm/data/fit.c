@@ -17,7 +17,7 @@ typedef struct fitting {
     const hone_listener *listener;
     uint64_t context;
     token_list scratch;
-    tally cut, dropped, empty;
+    tally cut, windowed, dropped, empty;
     tally plain; // files
     uint64_t plain_tokens;
     // The row at hand.
@@ -92,6 +92,8 @@ static void end_row(fitting *fit) {
         fit->plain_tokens += fit->row.length;
     } else if (fit->row.flags & RECORD_FIRST) {
         fit->data->summary.rows++;
+        if ((fit->row.flags & RECORD_WINDOWS) && fit->row.length > fit->context)
+            count_in(&fit->windowed, &fit->row);
         if (fit->lost_some || !fit->kept_some)
             count_in(!fit->lost_some ? &fit->empty : fit->kept_some ? &fit->cut : &fit->dropped, &fit->row);
     }
@@ -113,6 +115,7 @@ static void report_fates(const fitting *fit) {
         report_note(fit->listener, "%s%s: read as plain text, %" PRIu64 " tokens", file_of(fit, &fit->plain),
                     fit->plain.count > 1 ? " and others" : "", fit->plain_tokens);
     report_rows(fit, &fit->empty, "skipped, having no answer or text to learn");
+    report_rows(fit, &fit->windowed, "split into windows of the context");
     report_rows(fit, &fit->cut, "cut at the end of the context");
     report_rows(fit, &fit->dropped, "dropped, having no answer within the context");
     if (fit->cut.count || fit->dropped.count)
@@ -148,6 +151,7 @@ bool data_fit(hone_data *data, int context, int limit, const hone_listener *list
     end_row(&fit);
     free(fit.scratch.items);
     data->summary.cut_rows = fit.cut.count;
+    data->summary.windowed_rows = fit.windowed.count;
     data->summary.dropped_rows = fit.dropped.count;
     data->summary.empty_rows = fit.empty.count;
     ok = ok && (data->summary.sequences || nothing_to_learn(&fit, error));

@@ -74,10 +74,11 @@ void layout_explain(const cJSON *row, const hone_data_options *options, hone_err
                                    column->string, cJSON_IsNull(column) ? " (null)" : "");
     const char *missing = missing_column(row, options);
     if (missing)
-        hone_error_set(error, HONE_INVALID,
-                       "\"%s\" is missing; the columns are %s. --prompt-column and --completion-column name "
-                       "the two to use",
-                       missing, names);
+        hone_error_set(
+            error, HONE_INVALID,
+            "\"%s\" is missing or null; the columns are %s. --prompt-column and --completion-column name "
+            "the two to use",
+            missing, names);
     else
         hone_error_set(
             error, HONE_INVALID,

@@ -14,4 +14,10 @@ llm_sources += files(
   'spool.c',
   'store.c',
 )
-llm_deps += [dependency('libxxhash'), dependency('iconv'), cc.find_library('csv', has_headers: 'csv.h')]
+
+# libcsv installs no pkg-config file, so the dependency is only ever its wrap.
+csv_dep = cc.find_library('csv', has_headers: 'csv.h', required: false)
+if not csv_dep.found()
+  csv_dep = dependency('libcsv')
+endif
+llm_deps += [csv_dep, dependency('libxxhash'), dependency('iconv')]

@@ -1,5 +1,6 @@
 // Setting a generator up: its template, its cache's type, and how long its sequences may be.
 #include "llm/generate/generator.h"
+#include "llm/model/adapter.h"
 
 #include "core/support/report.h"
 #include "llm/model/model.h"
@@ -15,15 +16,10 @@ enum {
 
 static bool choose_format(hone_generator *generator, const hone_model *model,
                           const hone_generator_options *options, hone_error *error) {
-    const metadata *keys = &model->source->metadata;
     metadata trained = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && !trained.count && i < options->adapter_count; i++) {
-        const char *template = hone_adapter_describe(options->adapters[i].adapter)->chat_template;
-        if (template && strcmp(template, metadata_string(keys, CHAT_TEMPLATE_KEY, "")) != 0)
-            ok = metadata_set_string(&trained, CHAT_TEMPLATE_KEY, template, error);
-    }
-    keys = trained.count ? &trained : keys;
+    const metadata *keys =
+        adapter_chat_keys(model, options->adapters, options->adapter_count, &trained, error);
+    bool ok = keys;
     if (ok && chat_format_exists(keys, options->chat)) {
         generator->format = chat_format_new(generator->tokenizer, keys, options->chat, error);
         ok = generator->format != NULL;

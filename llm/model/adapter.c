@@ -1,5 +1,7 @@
 #include "llm/model/adapter.h"
 
+#include "llm/chat/chat.h"
+
 hone_adapter *adapter_new(const hone_model *model, double alpha, const char *chat_template,
                           hone_error *error) {
     hone_adapter *adapter = allocate(1, sizeof *adapter, error);
@@ -78,4 +80,15 @@ bool adapter_transpose(float *values, int64_t rows, int64_t columns, hone_error 
             values[column * rows + row] = copy[row * columns + column];
     free(copy);
     return true;
+}
+
+const metadata *adapter_chat_keys(const hone_model *model, const hone_scaled_adapter *adapters, size_t count,
+                                  metadata *trained, hone_error *error) {
+    const metadata *keys = &model->source->metadata;
+    for (size_t i = 0; i < count; i++) {
+        const char *template = adapters[i].adapter->chat_template;
+        if (template && strcmp(template, metadata_string(keys, CHAT_TEMPLATE_KEY, "")) != 0)
+            return metadata_set_string(trained, CHAT_TEMPLATE_KEY, template, error) ? trained : NULL;
+    }
+    return keys;
 }

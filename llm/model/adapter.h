@@ -34,6 +34,11 @@ adapter_pair *adapter_add(hone_adapter *adapter, const model_weight *matrix, int
 // NULL where it leaves that matrix alone.
 const adapter_pair *adapter_find(const hone_adapter *adapter, model_part part, int layer);
 
+// The keys to make a chat format from: the model's or, where an adapter was trained with another template,
+// `trained`, which starts zeroed and ends with metadata_clear.
+const metadata *adapter_chat_keys(const hone_model *model, const hone_scaled_adapter *adapters, size_t count,
+                                  metadata *trained, hone_error *error);
+
 enum { ADAPTER_MAX_RANK = 4096 };
 
 double adapter_scale(double alpha, int rank);

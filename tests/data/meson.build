@@ -1,1 +1,1 @@
-
+unit_tests += {'data': files('data.c')}

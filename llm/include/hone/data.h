@@ -20,9 +20,11 @@ typedef struct hone_data_options {
     const char *prompt_column;            // in place of "prompt"
     const char *completion_column;        // in place of "completion"
     const hone_chat_format_options *chat; // may be NULL
-    int threads;                          // 0 for every core
-    const char *cache_dir;                // NULL for hone/data in the user's cache directory
-    uint64_t cache_bytes; // beyond this, the tokens of other data leave the cache; 0 for 10 GB
+    const hone_scaled_adapter *adapters;  // the template that one was trained with replaces the model's
+    size_t adapter_count;
+    int threads;           // 0 for every core
+    const char *cache_dir; // NULL for hone/data in the user's cache directory
+    uint64_t cache_bytes;  // beyond this, the tokens of other data leave the cache; 0 for 10 GB
 } hone_data_options;
 
 // Checks and tokenizes every file, with the model's tokenizer and chat template. A malformed row is an
@@ -51,6 +53,7 @@ typedef struct hone_data_summary {
     int context;               // as given, or as sized to the data
     uint64_t rows;             // plain text has none
     uint64_t cut_rows;         // longer than the context, and trained on their beginning
+    uint64_t windowed_rows;    // text, longer than the context, that goes on in further sequences
     uint64_t dropped_rows;     // longer than the context, with no label inside it
     uint64_t empty_rows;       // with nothing to learn at any context
     uint64_t longest_row;      // in tokens, before any cut
