@@ -46,17 +46,17 @@ def on_terminal(hone, *arguments, input="", **env):
 
 class TestArguments:
     def test_every_command_has_help_in_which_no_spelling_stands_twice(self, hone):
-        commands = re.findall(r"^  (\w+) ", hone("--help").out, re.M)
+        commands = re.findall(r"^  (\w+) ", hone("--help").out, re.MULTILINE)
         assert {"train", "run", "inspect"} <= set(commands)
         for command in commands:
             text = hone(command, "--help").out
-            heads = re.findall(r"^  ((?:-\S+, )*--\S+)", text, re.M)
+            heads = re.findall(r"^  ((?:-\S+, )*--\S+)", text, re.MULTILINE)
             spellings = ", ".join(heads).split(", ")
             assert f"Usage: hone {command}" in text and len(spellings) == len(set(spellings))
 
     def test_every_option_is_read_by_some_command(self):
-        code = "".join(path.read_text() for path in CLI.glob("*.c"))
-        fields = re.findall(r"^OPTION\((\w+),", (CLI / "option_table.h").read_text(), re.M)
+        code = "".join(path.read_text() for path in CLI.glob("*.[ch]"))
+        fields = re.findall(r"^OPTION\((\w+),", (CLI / "option_table.h").read_text(), re.MULTILINE)
         assert [field for field in fields if not re.search(rf"given(->|\.){field}\b", code)] == ["flash_attn"]
 
     @pytest.mark.parametrize("words", ["-ub 600", "--ubatch-size 600", "--ubatch_size=600", "-ub 1 -ub=600"])
