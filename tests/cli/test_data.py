@@ -55,7 +55,7 @@ def inspect(hone, models):
     """Takes a file's bytes, its text, or a list of its rows."""
 
     def run(content, *options, name="data", model="chat", status=0):
-        content = lines(content) if isinstance(content, list) else content
+        content = lines(content) if isinstance(content, (list, tuple)) else content
         (hone.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
         return hone("inspect", "-m", models[model], "-f", name, "--json", *options, status=status)
 
@@ -395,7 +395,7 @@ def test_a_missing_file_or_a_folder_is_named(hone, models):
 class TestStreaming:
     """Files of many blocks and batches, whose seams fall inside characters, escapes and line ends."""
 
-    TEXTS = [f'{i} é"\\\n€' + "}" * (i % 7) for i in range(9000)]
+    TEXTS = tuple(f'{i} é"\\\n€' + "}" * (i % 7) for i in range(9000))
 
     @pytest.mark.parametrize("form", ["lines", "array", "table"])
     def test_rows_come_whole_and_in_order(self, inspect, form):
@@ -423,7 +423,7 @@ class TestStreaming:
 
 
 class TestCache:
-    ROWS = [{"prompt": f"{i}", "completion": "lorem ipsum " * 30} for i in range(3200)]
+    ROWS = tuple({"prompt": f"{i}", "completion": "lorem ipsum " * 30} for i in range(3200))
 
     def cached(self, hone):
         return sorted((hone.folder / ".cache").glob("hone/data/*"))
