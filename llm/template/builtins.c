@@ -114,6 +114,13 @@ static jinja_value raise_exception(jinja_run *run, const jinja_call *call) {
     jinja_fail(run, "the template says: %.*s", JINJA_SHOW(message));
 }
 
+// Days since the end of February of the year -400, a Tuesday, from the members of a struct tm. mktime would
+// take a lock and read the time zone for every row.
+static int day_number(int year, int month, int day) {
+    int years = year + 2300 - (month < 2);
+    return years * 365 + years / 4 - years / 100 + years / 400 + (153 * ((month + 10) % 12) + 2) / 5 + day;
+}
+
 // The clock is never read, so that the same data gives the same tokens on any day. The date is the variable
 // `today`, or else the one that Llama 3's templates fall back on.
 static jinja_value format_today(jinja_run *run, const jinja_call *call) {
@@ -123,10 +130,8 @@ static jinja_value format_today(jinja_run *run, const jinja_call *call) {
         strptime(today ? with_nul(run, jinja_print(run, *today)) : "2024-07-26", "%Y-%m-%d", &date);
     if (!rest || *rest)
         jinja_fail(run, "the variable 'today' must be a date such as 2025-12-31");
-    struct tm noon = {.tm_hour = 12, .tm_mday = date.tm_mday, .tm_mon = date.tm_mon, .tm_year = date.tm_year};
-    mktime(&noon); // finds the weekday
-    date.tm_wday = noon.tm_wday;
-    date.tm_yday = noon.tm_yday;
+    date.tm_wday = (day_number(date.tm_year, date.tm_mon, date.tm_mday) + 2) % 7;
+    date.tm_yday = day_number(date.tm_year, date.tm_mon, date.tm_mday) - day_number(date.tm_year, 0, 1);
 
     enum { ROOM = 256 };
     char *text = jinja_allocate(run, ROOM, 1);
