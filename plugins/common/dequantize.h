@@ -52,6 +52,28 @@ BLOCK_FUNCTION block_words block_lookup(block_words codes, uint32_t a, uint32_t 
 static inline float float_from_half(uint32_t half) {
     return _cvtsh_ss((unsigned short)half);
 }
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+
+typedef uint32_t block_words __attribute__((vector_size(16)));
+#define BLOCK_LANES(first) ((block_words){0, 1, 2, 3} + (first))
+
+BLOCK_FUNCTION block_words block_load8(block_address block, uint32_t offset, block_words lane) {
+    return (block_words)vld1q_u8(block + offset + 4 * lane[0]);
+}
+
+BLOCK_FUNCTION block_words block_load4(block_address block, uint32_t offset, block_words lane) {
+    (void)lane;
+    return (block_words)vld1q_u8(block + offset);
+}
+
+BLOCK_FUNCTION block_words block_lookup(block_words codes, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+    return (block_words)vqtbl1q_u8((uint8x16_t)(block_words){a, b, c, d}, (uint8x16_t)codes);
+}
+
+static inline float float_from_half(uint32_t half) {
+    return vcvt_f32_f16((float16x4_t)vdup_n_u16((uint16_t)half))[0];
+}
 #else
 typedef uint32_t block_words;
 #define BLOCK_LANES(first) (first)

@@ -42,6 +42,28 @@ static bool avx512_runs_here(void) {
            has_all(cpuid(7, 0).ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) &&
            has_all(cpuid(7, 0).ecx, bit_AVX512VNNI) && has_all(cpuid(7, 1).eax, bit_AVX512BF16);
 }
+#elif defined(__aarch64__)
+// HAS takes a feature's bit in Linux's auxiliary vector, and its name in macOS.
+#if defined(__APPLE__)
+#include <sys/sysctl.h>
+
+static bool has_feature(const char *name) {
+    int present = 0;
+    return sysctlbyname(name, &present, &(size_t){sizeof present}, NULL, 0) == 0 && present;
+}
+#define HAS(entry, bit, name) has_feature("hw.optional.arm.FEAT_" name)
+#else
+#include <sys/auxv.h>
+#define HAS(entry, bit, name) (getauxval(entry) >> (bit)&1)
+#endif
+
+static bool dotprod_runs_here(void) {
+    return HAS(AT_HWCAP, 20, "DotProd");
+}
+
+static bool i8mm_runs_here(void) {
+    return dotprod_runs_here() && HAS(AT_HWCAP2, 13, "I8MM") && HAS(AT_HWCAP2, 14, "BF16");
+}
 #endif
 
 #define DECLARE(name, precision) extern const cpu_op *const cpu_ops_##name[];

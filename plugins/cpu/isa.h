@@ -7,6 +7,8 @@
 // and isa.c its test.
 #if defined(__x86_64__)
 #define CPU_ISAS(X) X(portable, F32) X(avx2, INT8) X(avx512, INT8)
+#elif defined(__aarch64__)
+#define CPU_ISAS(X) X(portable, F32) X(dotprod, INT8) X(i8mm, INT8)
 #else
 #define CPU_ISAS(X) X(portable, F32)
 #endif

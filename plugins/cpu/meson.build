@@ -31,6 +31,11 @@ if host_machine.cpu_family() == 'x86_64'
     'avx2': avx2,
     'avx512': avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni', '-mavx512bf16'],
   }
+elif host_machine.cpu_family() == 'aarch64'
+  cpu_isas += {
+    'dotprod': ['-march=armv8.2-a+dotprod'],
+    'i8mm': ['-march=armv8.2-a+dotprod+i8mm+bf16'],
+  }
 endif
 
 cpu_include = [core_include, root_include]

@@ -160,6 +160,8 @@ INLINE vf32 vec_min(vf32 a, vf32 b) {
 INLINE vi32 vec_max_integers(vi32 a, vi32 b) {
 #if LANES >= 8
     return (vi32)NATIVE(max_epi32)((native_integers)a, (native_integers)b);
+#elif defined(__aarch64__)
+    return vmaxq_s32(a, b);
 #else
     return (vi32)vec_select(a > b, (vf32)a, (vf32)b);
 #endif
@@ -192,6 +194,8 @@ INLINE vf32 vec_pick(vf32 v, vi32 lanes) {
     return _mm512_permutexvar_ps((__m512i)lanes, v);
 #elif LANES == 8
     return _mm256_permutevar8x32_ps(v, (__m256i)lanes);
+#elif defined(__aarch64__)
+    return (vf32)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)(lanes * 0x04040404 + 0x03020100));
 #else
     return (vf32){v[lanes[0]], v[lanes[1]], v[lanes[2]], v[lanes[3]]};
 #endif
@@ -239,6 +243,10 @@ INLINE vf32 vec_from_bytes(const uint8_t *bytes) {
     const void *from = bytes;
     return vec_from_integers(
         (vi32)NATIVE(cvtepu8_epi32)(LANES == 16 ? _mm_loadu_si128(from) : _mm_loadl_epi64(from)));
+#elif defined(__aarch64__)
+    uint32_t four;
+    memcpy(&four, bytes, sizeof four);
+    return vcvtq_f32_u32(vmovl_u16(vget_low_u16(vmovl_u8((uint8x8_t)vdup_n_u32(four)))));
 #else
     return vec_from_integers((vi32){bytes[0], bytes[1], bytes[2], bytes[3]});
 #endif
@@ -272,6 +280,8 @@ INLINE vf32 vec_from_bf16(vu16 v) {
 INLINE vu16 vec_to_bf16(vf32 v) {
 #if defined(__AVX512BF16__)
     return (vu16)_mm512_cvtneps_pbh(v);
+#elif defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
+    return (vu16)vcvt_bf16_f32(v);
 #else
     vu32 bits = (vu32)v;
     vu32 rounded = bits + 0x7fff + (bits >> 16 & 1);

@@ -9,14 +9,14 @@
 #include <hone/tensor.h>
 
 // An instruction set gives the tile's size, the arithmetics that it has, and the two functions below.
-#if LANES == 16
+#if LANES == 16 || defined(__aarch64__)
 enum { TILE_ROWS = 6, TILE_VECTORS = 4 };
 #else
 enum { TILE_ROWS = 6, TILE_VECTORS = 2 };
 #endif
 enum { TILE_COLUMNS = TILE_VECTORS * LANES };
 
-#if defined(__AVX512BF16__)
+#if defined(__AVX512BF16__) || defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
 #define TILE_HAS_BF16 1
 #else
 #define TILE_HAS_BF16 0
@@ -24,13 +24,16 @@ enum { TILE_COLUMNS = TILE_VECTORS * LANES };
 
 // In int8 both operands run from -LIMIT to LIMIT, and ZERO is added to the right one. A block's codes can
 // be multiplied as they are up to LARGEST_CODE. Without VNNI, a pair of products must fit in 16 bits.
-#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || !defined(__AVX2__)
+// Arm's multipliers take signed bytes on both sides.
+#if defined(__ARM_FEATURE_DOTPROD)
+enum { TILE_BYTE_LIMIT = 127, TILE_BYTE_ZERO = 0, TILE_LARGEST_CODE = 127 };
+#elif defined(__AVX512VNNI__) || defined(__AVXVNNI__) || !defined(__AVX2__)
 enum { TILE_BYTE_LIMIT = 127, TILE_BYTE_ZERO = 128, TILE_LARGEST_CODE = 255 };
 #else
 enum { TILE_BYTE_LIMIT = 90, TILE_BYTE_ZERO = 90, TILE_LARGEST_CODE = 127 };
 #endif
 
-#if defined(__AVX2__)
+#if defined(__AVX2__) || defined(__ARM_FEATURE_DOTPROD)
 #define TILE_HAS_INT8 1
 #else
 #define TILE_HAS_INT8 0
@@ -53,6 +56,8 @@ INLINE vf32 bytes_multiply_add(vf32 sums, vu32 left, vu32 right) {
             : "+x"(sums), "=&x"(pairs)
             : "x"(right), "x"(left), "m"(ones));
     return sums;
+#elif defined(__ARM_FEATURE_DOTPROD)
+    return (vf32)vdotq_s32((int32x4_t)sums, (int8x16_t)left, (int8x16_t)right);
 #else
     for (int shift = 0; shift < 32; shift += 8)
         sums = (vf32)((vi32)sums + ((vi32)(left << shift) >> 24) * (vi32)(right << shift >> 24));
@@ -65,6 +70,8 @@ INLINE vf32 signed_bytes_multiply(vu32 left, vu32 right) {
 #if LANES == 8
     return bytes_multiply_add((vf32){0}, (vu32)_mm256_sign_epi8((__m256i)left, (__m256i)right),
                               (vu32)_mm256_abs_epi8((__m256i)right));
+#elif defined(__ARM_FEATURE_DOTPROD)
+    return bytes_multiply_add((vf32){0}, left, right);
 #else
     vi32 excess = (vi32)bytes_multiply_add((vf32){0}, left, (vu32){0} + 0x80808080);
     return bytes_multiply_add((vf32)-excess, left, right ^ 0x80808080);
@@ -78,6 +85,9 @@ INLINE vf32 words_multiply_add(hone_precision arithmetic, vf32 sums, vu32 left, 
 #if defined(__AVX512BF16__)
     if (arithmetic == HONE_PRECISION_BF16)
         return _mm512_dpbf16_ps(sums, (__m512bh)left, (__m512bh)right);
+#elif TILE_HAS_BF16
+    if (arithmetic == HONE_PRECISION_BF16)
+        return vbfdotq_f32(sums, (bfloat16x8_t)left, (bfloat16x8_t)right);
 #endif
     return vec_fma((vf32)left, (vf32)right, sums);
 }
@@ -122,10 +132,18 @@ typedef struct tile_operands {
     int64_t steps;
 } tile_operands;
 
+#if defined(__ARM_FEATURE_MATMUL_INT8) && TILE_HAS_BF16
+#include "tile_arm.h"
+#endif
+
 // sums[row][vector] += left . right. The first three arguments must be constants, and the caller's own
 // loops over `sums` UNROLLED, for the sums to stay in registers.
 INLINE void tile_multiply(hone_precision arithmetic, int rows, int vectors, tile_operands operands,
                           vf32 sums[TILE_ROWS][TILE_VECTORS]) {
+#if defined(TILE_HAS_SQUARES)
+    if (arithmetic != HONE_PRECISION_F32 && rows % 2 == 0)
+        operands = tile_multiply_squares(arithmetic, rows, vectors, operands, sums);
+#endif
     const char *left = operands.left;
     const uint32_t *right = operands.right;
     for (int64_t step = operands.steps; step > 0; step--) {
