@@ -49,6 +49,9 @@ static void *open_device(const char *isa, int threads) {
 const char *plugin_isa(int index) {
 #define NAME(name, precision) #name,
     static const char *const names[] = {CPU_ISAS(NAME)};
+    const char *forced = getenv("HONE_CPU_ISA");
+    if (forced && *forced)
+        return index == 0 ? forced : NULL;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         void *device = open_device(names[i], 1);
         bool runs = device;

@@ -32,7 +32,7 @@ static inline int64_t tensor_count(const hone_tensor *tensor) {
 double *tensor_values(const hone_tensor *tensor);
 
 const hone_driver *plugin_driver(void);
-// The instruction sets that this machine runs; NULL past the last.
+// The instruction sets that this machine runs, or the one that HONE_CPU_ISA names; NULL past the last.
 const char *plugin_isa(int index);
 // Runs the launch on a device of its own, with scratch that is full of NaNs.
 void call_run(test_call *call, const char *isa, int threads);
