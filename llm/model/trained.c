@@ -3,6 +3,7 @@
 #include "llm/base/random.h"
 #include "llm/files/gguf.h"
 #include "llm/model/network_state.h"
+#include "llm/model/preset.h"
 #include "plugins/common/dequantize.h"
 
 // ---- Laying out ----
@@ -229,10 +230,11 @@ static bool save_model(network *net, const char *path, const char *chat_template
         if (settings_own_tensor(opened->tensors.items[i].name.text))
             tensors[stream.count++] = opened->tensors.items[i];
     metadata keys = {0};
-    bool ok =
-        source_check_output(opened, path, error) && metadata_copy(&keys, &opened->metadata, error) &&
-        (!chat_template || metadata_set_string(&keys, "tokenizer.chat_template", chat_template, error)) &&
-        gguf_write_model(path, &keys, opened->unpermuted, &stream, error);
+    bool ok = source_check_output(opened, path, error) && metadata_copy(&keys, &opened->metadata, error);
+    metadata_remove(&keys, MODEL_UNTRAINED_KEY);
+    ok = ok &&
+         (!chat_template || metadata_set_string(&keys, "tokenizer.chat_template", chat_template, error)) &&
+         gguf_write_model(path, &keys, opened->unpermuted, &stream, error);
     metadata_clear(&keys);
     free(tensors);
     return ok;

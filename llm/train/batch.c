@@ -40,7 +40,7 @@ static bool add_row(batch *rows, const hone_data *data, uint64_t index, hone_err
         return false;
     batch_row row = {.ids = ids, .targets = labels + 1};
     for (int i = 0; i + 1 < sequence.length; i++) {
-        if (row.targets[i] == HONE_NO_LOSS)
+        if (labels[i + 1] == HONE_NO_LOSS)
             continue;
         if (!row.labelled++)
             row.unlabelled = i;
@@ -91,6 +91,15 @@ static size_t pack(batch_row *rows, size_t count, int room, network_request *req
     return taken;
 }
 
+void batch_measure(batch *rows, int room, network_request *largest) {
+    for (size_t done = 0; done < rows->rows.count;) {
+        network_request pass;
+        done += pack(rows->rows.items + done, rows->rows.count - done, room, &pass);
+        largest->tokens = MAX(largest->tokens, pass.tokens);
+        largest->picks = MAX(largest->picks, pass.picks);
+    }
+}
+
 static void fill(const network_pass *pass, const batch_row *rows, size_t count, float share) {
     int token = 0, pick = 0, lender_begin = 0;
     for (const batch_row *row = rows; row < rows + count; row++) {
@@ -125,16 +134,15 @@ const hone_plan *batch_plan_largest(network *net, const hone_data *data, network
 }
 
 // The planner recomputes first, which changes no bit. Only when that is not enough do passes shrink.
-const hone_plan *batch_fit(network *net, const hone_data *data, network_request *request, hone_error *error) {
+bool batch_fit(network *net, const hone_data *data, network_request *request, hone_error *error) {
     int least = hone_data_summarize(data)->longest;
     for (;; request->tokens = MAX(request->tokens / 2, least)) {
         hone_error failure;
-        const hone_plan *plan = batch_plan_largest(net, data, *request, &failure);
-        if (plan)
-            return plan;
+        if (batch_plan_largest(net, data, *request, &failure))
+            return true;
         if (failure.status != HONE_NO_MEMORY || request->tokens <= least) {
             *error = failure;
-            return NULL;
+            return false;
         }
     }
 }

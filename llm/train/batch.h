@@ -33,9 +33,12 @@ void batch_clear(batch *rows);
 // Replaces the rows with those that order_advance passes over.
 bool batch_gather(batch *rows, const order *walk, int tokens, uint64_t *place, hone_error *error);
 
+// Raises the request's tokens and picks to the most that a pass of these rows has, with `room` as its limit.
+void batch_measure(batch *rows, int room, network_request *largest);
+
 // Plans the largest pass that the data can give with request->tokens as the limit, and halves that limit
 // until the pass fits the request's budget. It fails where the longest sequence alone does not.
-const hone_plan *batch_fit(network *net, const hone_data *data, network_request *request, hone_error *error);
+bool batch_fit(network *net, const hone_data *data, network_request *request, hone_error *error);
 // That largest pass, for one limit.
 const hone_plan *batch_plan_largest(network *net, const hone_data *data, network_request request,
                                     hone_error *error);

@@ -2,6 +2,8 @@
 
 #include "batch.h"
 #include "core/support/report.h"
+#include "llm/model/model.h"
+#include "llm/model/preset.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -23,7 +25,7 @@ enum {
     CHEAP_VALIDATION_TOKENS = 32768,
     MOST_VALIDATIONS = 20,
 };
-static const double LORA_RATE = 2e-4, FULL_RATE = 2e-5;
+static const double LORA_RATE = 2e-4, FULL_RATE = 2e-5, UNTRAINED_RATE_BY_WIDTH = 0.5;
 
 bool choose_check(const hone_train_options *options, hone_error *error) {
     const struct {
@@ -70,6 +72,16 @@ static double or_default(double value, double fallback) {
 
 static double clamp(double value, double least, double most) {
     return fmax(least, fmin(value, most));
+}
+
+double choose_rate(const hone_train_options *settings, const hone_model *model,
+                   const hone_listener *listener) {
+    bool untrained = metadata_flag(&model->source->metadata, MODEL_UNTRAINED_KEY, false);
+    if (untrained && !settings->full)
+        report_note(listener, "%s has random weights, so an adapter will learn little; add --full",
+                    model->info.name);
+    double full_rate = untrained ? UNTRAINED_RATE_BY_WIDTH / model->info.width : FULL_RATE;
+    return or_default(settings->rate, settings->full ? full_rate : LORA_RATE);
 }
 
 double choose_validation_split(const hone_train_options *settings, const hone_data *data) {
@@ -168,7 +180,6 @@ bool choose_settings(hone_train_options *settings, const hone_data *data, order 
         return false;
     int64_t warmup = MIN(settings->steps / WARMUP_PART, LONGEST_WARMUP);
     settings->warmup = (int64_t)or_default((double)settings->warmup, (double)warmup);
-    settings->rate = or_default(settings->rate, settings->full ? FULL_RATE : LORA_RATE);
     settings->clip = or_default(settings->clip, 1);
     return !settings->validation || choose_validation(settings, data, validation, listener, error);
 }

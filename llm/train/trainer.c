@@ -10,6 +10,7 @@
 // The process beside its arrays and arena, as measured: code and buffers, and a token's share of the
 // vocabulary's strings and tables.
 enum { PROCESS_BYTES = 6 << 20, BYTES_FOR_TOKEN = 200 };
+enum { FORECAST_TOKENS = 1 << 18 };
 
 static bool split_validation(hone_trainer *trainer, hone_data *data, hone_error *error) {
     hone_train_options *settings = &trainer->settings;
@@ -25,6 +26,19 @@ static bool split_validation(hone_trainer *trainer, hone_data *data, hone_error 
         settings->validation = NULL;
     }
     return true;
+}
+
+static bool settle(hone_trainer *trainer, hone_data *data, hone_error *error) {
+    hone_train_options *settings = &trainer->settings;
+    if (!choose_check(settings, error) || !hone_train_check_output(trainer->model, settings, error))
+        return false;
+    if (!hone_data_summarize(data)->sequences)
+        return HONE_FAIL(error, HONE_INVALID, "the data is empty");
+    settings->rate = choose_rate(settings, trainer->model, trainer->listener);
+    return (!settings->output || outputs_name(&trainer->files, settings->output, error)) &&
+           split_validation(trainer, data, error) &&
+           choose_settings(settings, data, &trainer->training, &trainer->validation, trainer->listener,
+                           error);
 }
 
 static int longest_of(const hone_data *data) {
@@ -111,6 +125,27 @@ static bool refuse_memory(hone_trainer *trainer, int tokens, uint64_t beside, ho
                      ceil((double)(least + beside) / 1e6), cure);
 }
 
+// The budget holds for any pass, but shared beginnings can keep the real ones well below their limit. So the
+// forecast is of the largest among the first steps, or of the longest sequence.
+static bool forecast(hone_trainer *trainer, uint64_t beside, hone_error *error) {
+    const hone_train_options *settings = &trainer->settings;
+    network_request request = {NETWORK_GRADIENTS, longest_of(trainer->training.data),
+                               .memory_budget = trainer->pass_budget};
+    uint64_t place = 0;
+    for (int64_t step = 0, tokens = 0; step < settings->steps && tokens < FORECAST_TOKENS; step++) {
+        if (!batch_gather(&trainer->rows, &trainer->training, settings->step_tokens, &place, error))
+            return false;
+        batch_measure(&trainer->rows, settings->pass_tokens, &request);
+        tokens += trainer->rows.tokens;
+    }
+    const network_pass *pass = network_prepare(trainer->net, &request, error);
+    if (!pass)
+        return false;
+    trainer->info.memory_bytes = beside + bytes_of(pass->plan);
+    trainer->info.recomputed_blocks = hone_plan_cost_on(pass->plan, 0)->recomputed_blocks;
+    return true;
+}
+
 static bool fit_memory(hone_trainer *trainer, hone_error *error) {
     hone_train_options *settings = &trainer->settings;
     uint64_t beside = bytes_beside_passes(trainer);
@@ -120,15 +155,14 @@ static bool fit_memory(hone_trainer *trainer, hone_error *error) {
 
     network_request request = {NETWORK_GRADIENTS, settings->pass_tokens,
                                .memory_budget = trainer->pass_budget};
-    const hone_plan *plan = batch_fit(trainer->net, trainer->training.data, &request, error);
-    if (!plan)
+    if (!batch_fit(trainer->net, trainer->training.data, &request, error))
         return error->status == HONE_NO_MEMORY && refuse_memory(trainer, request.tokens, beside, error);
     if (request.tokens < settings->pass_tokens)
         report_note(trainer->listener, "passes hold %d tokens, not %d, to stay within %s", request.tokens,
                     settings->pass_tokens, size_text(settings->memory_budget).text);
     settings->pass_tokens = request.tokens;
-    trainer->info.memory_bytes = beside + bytes_of(plan);
-    trainer->info.recomputed_blocks = hone_plan_cost_on(plan, 0)->recomputed_blocks;
+    if (!forecast(trainer, beside, error))
+        return false;
 
     // A validation sequence may be longer than any that is trained on.
     request = (network_request){NETWORK_LOSSES, longest_of(settings->validation),
@@ -162,14 +196,7 @@ hone_trainer *hone_trainer_new(const hone_model *model, hone_runtime *runtime, h
     hone_train_options *settings = &trainer->settings;
     copy_sized(settings, sizeof *settings, options);
     settings->size = sizeof *settings;
-    bool ok =
-        choose_check(settings, error) && hone_train_check_output(model, settings, error) &&
-        (hone_data_summarize(data)->sequences || HONE_FAIL(error, HONE_INVALID, "the data is empty")) &&
-        (!settings->output || outputs_name(&trainer->files, settings->output, error)) &&
-        split_validation(trainer, data, error) &&
-        choose_settings(settings, data, &trainer->training, &trainer->validation, trainer->listener, error) &&
-        make_network(trainer, error) && fit_memory(trainer, error);
-    if (!ok) {
+    if (!settle(trainer, data, error) || !make_network(trainer, error) || !fit_memory(trainer, error)) {
         hone_trainer_free(trainer);
         return NULL;
     }

@@ -250,6 +250,15 @@ def test_training_goes_on_from_an_adapter_with_its_rank_and_alpha(hone, model):
     assert not any(change.any() for change in difference(tensors(start), factors).values())
 
 
+def test_a_new_model_gets_a_higher_rate_once(hone):
+    model = tiny_models.write_model(hone.folder / "new.gguf", keys={"hone.untrained": True})
+    rows = id_rows([20])
+    assert "add --full" in train(hone, model, rows, "--steps", 1).err
+    assert train(hone, model, rows, "--steps", 1, "--full").events("step")[0]["lr"] == 0.5 / 64
+    (hone.folder / "out.gguf").replace(model)
+    assert train(hone, model, rows, "--steps", 1, "--full").events("step")[0]["lr"] == 2e-5
+
+
 class TestMemory:
     @pytest.fixture
     def run(self, hone):
