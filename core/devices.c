@@ -92,7 +92,7 @@ static bool choose_best(const registry *known, request *best, hone_error *error)
              next.index++)
             if (is_better(&next, best))
                 *best = next;
-        if (!next.plugin->problem && !next.index && !strcmp(next.plugin->driver.name, "cpu"))
+        if (!next.index && next.plugin == registry_plugin(known, "cpu"))
             reason = problem;
     }
     if (best->info.kind == HONE_DEVICE_CPU)
