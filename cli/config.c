@@ -99,10 +99,19 @@ static bool check_key(const cJSON *member, unsigned commands, hone_error *error)
     const option *row = find_key(member->string, commands);
     if (!row)
         return unknown_key(member->string, commands, error);
+    if (row == option_find("--config", commands))
+        return HONE_FAIL(error, HONE_INVALID, "one config cannot name another");
     options scratch = {0};
     bool ok = set_all(row, member, option_setting(&scratch, row), error);
     options_free(&scratch);
     return ok;
+}
+
+static bool check_single(const cJSON *member, hone_error *error) {
+    for (const cJSON *later = member->next; later; later = later->next)
+        if (!strcmp(later->string, member->string))
+            return HONE_FAIL(error, HONE_INVALID, "\"%s\" is there twice", member->string);
+    return true;
 }
 
 static bool check_member(const cJSON *member, hone_error *error) {
@@ -117,7 +126,7 @@ static bool check_member(const cJSON *member, hone_error *error) {
     if (!cJSON_IsObject(member))
         return HONE_FAIL(error, HONE_INVALID, "\"%s\" takes an object of that command's options", key);
     for (const cJSON *inner = member->child; inner; inner = inner->next)
-        if (!check_key(inner, section->bit, error))
+        if (!check_key(inner, section->bit, error) || !check_single(inner, error))
             return HONE_FAIL(error, error->status, "in \"%s\": %s", key, error->message);
     return true;
 }
@@ -126,16 +135,31 @@ static bool check_config(const cJSON *config, hone_error *error) {
     if (!cJSON_IsObject(config))
         return HONE_FAIL(error, HONE_INVALID, "a config is a JSON object");
     for (const cJSON *member = config->child; member; member = member->next)
-        if (!check_member(member, error))
+        if (!check_member(member, error) || !check_single(member, error))
             return false;
     return true;
 }
 
+// Options that answer one question, so that giving either replaces both in a source that counts for less.
+static bool has_rival(options *given, const option *row, command_set bit) {
+    static const char *const rivals[][2] = {{"--epochs", "--steps"},
+                                            {"--prompt", "--file"},
+                                            {"--val-file", "--val-split"},
+                                            {"--lora", "--lora-scaled"}};
+    for (size_t i = 0; i < 2 * COUNT_OF(rivals); i++) {
+        const option *rival = option_find(rivals[i / 2][1 - i % 2], bit);
+        if (rival && option_setting(given, rival)->given && row == option_find(rivals[i / 2][i % 2], bit))
+            return true;
+    }
+    return false;
+}
+
 static bool fill_options(const cJSON *object, command_set bit, options *given, hone_error *error) {
+    options before = *given;
     for (const cJSON *member = cJSON_IsObject(object) ? object->child : NULL; member; member = member->next) {
         const option *row = find_key(member->string, bit);
         setting *target = row ? option_setting(given, row) : NULL;
-        if (target && !target->given && !set_all(row, member, target, error))
+        if (target && !target->given && !has_rival(&before, row, bit) && !set_all(row, member, target, error))
             return false;
     }
     return true;
@@ -181,6 +205,8 @@ bool config_apply(const char *command_name, options *given, hone_error *error) {
     free(text);
     if (!config)
         return out_of_memory(error);
+    if (path == found)
+        terminal_note("config: %s", path);
     if (path == found && !strcmp(found, local_config))
         drop_plugin_dirs(config);
     command_set bit = command_find(command_name)->bit;

@@ -16,7 +16,6 @@ typedef struct fitting {
     hone_data *data;
     const hone_listener *listener;
     uint64_t context;
-    token_list scratch;
     tally cut, windowed, dropped, empty;
     tally plain; // files
     uint64_t plain_tokens;
@@ -67,14 +66,12 @@ static bool cut_to_context(fitting *fit, record *entry, hone_error *error) {
     entry->labelled = entry->prompt_length = 0;
     entry->flags |= RECORD_CUT;
     fit->lost_some = true;
-    if (!LIST_RESERVE(&fit->scratch, 2 * fit->context, error))
-        return false;
-    int32_t *labels = fit->scratch.items + fit->context;
-    if (!store_tokens(&fit->data->origin->tokens, entry, fit->scratch.items, labels, error))
-        return false;
-    for (uint64_t i = 0; i < fit->context; i++)
-        entry->labelled += labels[i] != HONE_NO_LOSS;
-    return true;
+    int32_t *ids = allocate(2 * fit->context, sizeof *ids, error);
+    bool ok = ids && store_tokens(&fit->data->origin->tokens, entry, ids, ids + fit->context, error);
+    for (uint64_t i = 0; ok && i < fit->context; i++)
+        entry->labelled += ids[fit->context + i] != HONE_NO_LOSS;
+    free(ids);
+    return ok;
 }
 
 static bool add_sequence(fitting *fit, record entry, hone_error *error) {
@@ -149,7 +146,6 @@ bool data_fit(hone_data *data, int context, int limit, const hone_listener *list
         ok = ok && add_sequence(&fit, entry, error);
     }
     end_row(&fit);
-    free(fit.scratch.items);
     data->summary.cut_rows = fit.cut.count;
     data->summary.windowed_rows = fit.windowed.count;
     data->summary.dropped_rows = fit.dropped.count;

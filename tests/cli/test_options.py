@@ -136,6 +136,8 @@ class TestConfig:
         [
             ('{\n"rank": 1,,}', "hone.json:2: invalid JSON"),
             ("[]", "a JSON object"),
+            ('{"rank": 1, "rank": 2}', '"rank" is there twice'),
+            ({"config": "other.json"}, "cannot name another"),
             ({"ctx_sise": 1}, 'did you mean "ctx_size"'),
             ({"device_": []}, 'did you mean "device'),
             ({"plugin_dir": []}, 'did you mean "plugin_dirs"'),
@@ -154,6 +156,11 @@ class TestConfig:
         write(hone.folder / "hone.json", config)
         said = hone.fails("inspect", "-m", model)
         assert message in said and "hone.json" in said
+
+    def test_an_option_replaces_its_rival_in_the_config(self, hone, model):
+        write(hone.folder / "hone.json", {"train": {"steps": 3, "file": write(hone.folder / "a", "ab").name}})
+        assert len(hone("train", "-m", model, "--json").events("step")) == 3
+        assert len(hone("train", "-m", model, "--json", "--epochs", 2).events("step")) == 2
 
     def test_a_named_config_must_exist(self, hone):
         assert "cannot read none.json" in hone.fails("devices", "--config", "none.json")
