@@ -22,15 +22,18 @@ enum { TILE_COLUMNS = TILE_VECTORS * LANES };
 #define TILE_HAS_BF16 0
 #endif
 
-// In int8 both operands run from -LIMIT to LIMIT, and ZERO is added to the right one. A block's codes can
-// be multiplied as they are up to LARGEST_CODE. Without VNNI, a pair of products must fit in 16 bits.
-// Arm's multipliers take signed bytes on both sides.
+// What is added to the right operand's bytes: x86 multiplies signed by unsigned, and Arm signed by signed.
 #if defined(__ARM_FEATURE_DOTPROD)
-enum { TILE_BYTE_LIMIT = 127, TILE_BYTE_ZERO = 0, TILE_LARGEST_CODE = 127 };
-#elif defined(__AVX512VNNI__) || defined(__AVXVNNI__) || !defined(__AVX2__)
-enum { TILE_BYTE_LIMIT = 127, TILE_BYTE_ZERO = 128, TILE_LARGEST_CODE = 255 };
+enum { TILE_BYTE_ZERO = 0 };
 #else
-enum { TILE_BYTE_LIMIT = 90, TILE_BYTE_ZERO = 90, TILE_LARGEST_CODE = 127 };
+enum { TILE_BYTE_ZERO = 128 };
+#endif
+
+// Without VNNI, the products of a word's first two bytes must add up within 16 bits, as must its last two.
+#if defined(__AVX2__) && !defined(__AVX512VNNI__) && !defined(__AVXVNNI__)
+#define TILE_PAIRS_SATURATE 1
+#else
+#define TILE_PAIRS_SATURATE 0
 #endif
 
 #if defined(__AVX2__) || defined(__ARM_FEATURE_DOTPROD)

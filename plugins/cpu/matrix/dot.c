@@ -31,8 +31,8 @@ static dot_vector dot_vector_of(const float *values) {
         v[2] = odd;
     }
     vf32 peak = vec_peak(vec_peak(vec_peak(vec_abs(v[0]), v[1]), v[2]), v[3]);
-    vu32 words = words_from_floats(v, peak_inverse(peak, 127), 128) ^ 0x80808080;
-    vf32 scales = peak * (1.0F / 127);
+    vu32 words = words_from_floats(v, peak_inverse(peak)) ^ 0x80808080;
+    vf32 scales = peak * (1.0F / BYTE_LIMIT);
     vi32 sums = (vi32)bytes_multiply_add((vf32){0}, words, (vu32){0} + 0x01010101);
     return (dot_vector){words, scales, scales * vec_from_integers(sums)};
 }
@@ -91,7 +91,7 @@ INLINE void add_codes(hone_type type, int rows, vu32 codes, vf32 scales, vf32 of
                       int64_t stride, vf32 sums[][2]) {
     block_format format = block_describe(type);
     // Codes that are too large for the multiplier are signed bytes plus 128.
-    bool is_signed = format.largest_code > TILE_LARGEST_CODE;
+    bool is_signed = (TILE_PAIRS_SATURATE || !TILE_BYTE_ZERO) && format.largest_code > 127;
     UNROLLED for (int row = 0; row < rows; row++, left += stride) {
         vf32 products = is_signed ? signed_bytes_multiply(left->words, codes ^ 0x80808080)
                                   : bytes_multiply_add((vf32){0}, left->words, codes);

@@ -55,12 +55,18 @@ INLINE vf32 rotate_line(float *values, int depth, int distance, const float *smo
 INLINE vu32 quantize(const float *values, int distance, vf32 inverse, bool right) {
     vf32 four[4];
     UNROLLED for (int i = 0; i < 4; i++) four[i] = vec_load(values + i * distance);
-    bool is_signed = !right || TILE_BYTE_ZERO == 0;
-    return words_from_floats(four, inverse, is_signed ? 128 : TILE_BYTE_ZERO) ^ (is_signed ? 0x80808080 : 0);
+    return words_from_floats(four, inverse) ^ (right && TILE_BYTE_ZERO ? 0 : 0x80808080);
 }
 
 INLINE vf32 scales_of(const encoding *how, int depth, vf32 peaks) {
-    return peaks * (how->factor / (float)(TILE_BYTE_LIMIT * (how->right ? rotation_of(depth) : 1)));
+    return peaks * (how->factor / (float)(BYTE_LIMIT * (how->right ? rotation_of(depth) : 1)));
+}
+
+// Two left bytes times up to 255 each fit in 16 bits if their sum keeps within the limit too.
+static vf32 pair_peak(const float *values, int count, vf32 peak) {
+    for (int i = 0; i < count; i += 2 * LANES)
+        peak = vec_peak(peak, vec_load(values + i) + vec_load(values + i + LANES));
+    return peak;
 }
 
 static vf32 rows_to_int8(const encoding *how, int64_t depth, int count, uint32_t *words) {
@@ -68,15 +74,17 @@ static vf32 rows_to_int8(const encoding *how, int64_t depth, int count, uint32_t
     const float *smoothing = how->smoothing;
     bool right = how->right;
     vu32 lane_peaks[LANES];
-    for (int row = 0; row < LANES; row++)
-        lane_peaks[row] =
-            (vu32)(smoothing ? rotate_line(stage + row * DECODE_SPAN, count, LANES, smoothing + depth)
-                             : rotate_line(stage + row * DECODE_SPAN, count, LANES, NULL));
+    for (int row = 0; row < LANES; row++) {
+        float *values = stage + row * DECODE_SPAN;
+        vf32 peak = smoothing ? rotate_line(values, count, LANES, smoothing + depth)
+                              : rotate_line(values, count, LANES, NULL);
+        lane_peaks[row] = (vu32)(TILE_PAIRS_SATURATE && !right ? pair_peak(values, count, peak) : peak);
+    }
     words_transpose(lane_peaks);
     vf32 peaks = {0};
     UNROLLED for (int lane = 0; lane < LANES; lane++) peaks = vec_peak(peaks, (vf32)lane_peaks[lane]);
     float inverses[LANES];
-    vec_store(inverses, peak_inverse(peaks, TILE_BYTE_LIMIT));
+    vec_store(inverses, peak_inverse(peaks));
     for (int row = 0; row < LANES; row++)
         for (int step = 0; step < count / 4; step += LANES)
             vec_store(
@@ -119,7 +127,7 @@ static void columns_to_int8(const encoding *how, matrix_area area, uint32_t *wor
     vf32 inverses[CHUNK_STEPS / LANES];
     for (int column = 0; column < area.columns; column += LANES) {
         vec_store(scales + column, scales_of(how, area.rows, peaks[column / LANES]));
-        inverses[column / LANES] = peak_inverse(peaks[column / LANES], TILE_BYTE_LIMIT);
+        inverses[column / LANES] = peak_inverse(peaks[column / LANES]);
     }
     // Backwards, as the last lines are the ones still in the nearest cache.
     for (int line = LANES - 1; line >= 0; line--)

@@ -9,7 +9,7 @@
 
 #include "decode.h"
 
-enum { CHUNK_STEPS = 64, INT8_PADDING = 64 };
+enum { CHUNK_STEPS = 64, INT8_PADDING = 64, BYTE_LIMIT = 127 };
 enum { SQUARE_WORDS = CHUNK_STEPS * CHUNK_STEPS, STAGE_FLOATS = 4 * SQUARE_WORDS };
 
 INLINE int chunk_depth(hone_precision arithmetic) {
@@ -27,7 +27,7 @@ INLINE int chunk_steps(hone_precision arithmetic, int64_t remaining) {
 typedef struct encoding {
     const cpu_rows *source;
     hone_precision arithmetic;
-    bool right;             // int8 is unsigned on the right, and signed on the left
+    bool right;             // in int8 the right has TILE_BYTE_ZERO added
     float factor;           // multiplies every value
     const float *smoothing; // optional, for encode_rows in int8: multiplies each column
     float *stage;           // room for STAGE_FLOATS
@@ -48,12 +48,12 @@ void encode_columns(const encoding *how, int64_t depth, int64_t column, int colu
 #define square_transpose ISA(square_transpose)
 void square_transpose(const uint32_t *from, int rows, int columns, uint32_t *to);
 
-// The bytes round(values[i] * inverse) + zero, each 0 to 255, as words. Adding 2^23 leaves the rounded
+// The bytes round(values[i] * inverse) + 128, as words. Adding 2^23 leaves the rounded
 // number in a float's low bits.
-INLINE vu32 words_from_floats(const vf32 values[4], vf32 inverse, int zero) {
+INLINE vu32 words_from_floats(const vf32 values[4], vf32 inverse) {
     vu32 bits[4];
     UNROLLED for (int i = 0; i < 4; i++) bits[i] =
-        (vu32)vec_fma(values[i], inverse, vec_splat(0x1p23F + (float)zero));
+        (vu32)vec_fma(values[i], inverse, vec_splat(0x1p23F + 128));
     return (bits[0] & 0xff) | bits[1] << 8 | bits[2] << 16 | bits[3] << 24;
 }
 
@@ -62,7 +62,7 @@ INLINE vf32 vec_peak(vf32 peak, vf32 v) {
     return (vf32)vec_max_integers((vi32)peak, (vi32)vec_abs(v));
 }
 
-// What takes `peak` to `limit`.
-INLINE vf32 peak_inverse(vf32 peak, int limit) {
-    return (float)limit / vec_max(vec_splat(1e-35F), peak);
+// What takes `peak` to BYTE_LIMIT.
+INLINE vf32 peak_inverse(vf32 peak) {
+    return (float)BYTE_LIMIT / vec_max(vec_splat(1e-35F), peak);
 }

@@ -61,7 +61,7 @@ typedef struct matrix_left {
     int64_t padded_rows;
     uint32_t *words;        // [chunk][padded row][CHUNK_STEPS]
     float *scales;          // in int8, [chunk][padded row]
-    int32_t *starts;        // likewise: where the sums start, to cancel the right's zero
+    int32_t *starts;        // likewise: where the sums start, to cancel TILE_BYTE_ZERO
     float *smoothing;       // optional: what each column was divided by
     struct dot_vector *few; // in place of all those, where there are few rows; see dot.c
 } matrix_left;
