@@ -37,10 +37,18 @@ static bool avx2_runs_here(void) {
            has_all(cpuid(7, 0).ebx, bit_AVX2 | bit_BMI2);
 }
 
-static bool avx512_runs_here(void) {
+static bool avx_vnni_runs_here(void) {
+    return avx2_runs_here() && has_all(cpuid(7, 1).eax, bit_AVXVNNI);
+}
+
+static bool avx512_vnni_runs_here(void) {
     return avx2_runs_here() && system_saves(ZMM_STATES) &&
            has_all(cpuid(7, 0).ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) &&
-           has_all(cpuid(7, 0).ecx, bit_AVX512VNNI) && has_all(cpuid(7, 1).eax, bit_AVX512BF16);
+           has_all(cpuid(7, 0).ecx, bit_AVX512VNNI);
+}
+
+static bool avx512_runs_here(void) {
+    return avx512_vnni_runs_here() && has_all(cpuid(7, 1).eax, bit_AVX512BF16);
 }
 #elif defined(__aarch64__)
 // HAS takes a feature's bit in Linux's auxiliary vector, and its name in macOS.

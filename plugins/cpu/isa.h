@@ -6,7 +6,7 @@
 // Name and fastest precision, from the slowest set to the fastest. meson.build has each one's flags,
 // and isa.c its test.
 #if defined(__x86_64__)
-#define CPU_ISAS(X) X(portable, F32) X(avx2, INT8) X(avx512, INT8)
+#define CPU_ISAS(X) X(portable, F32) X(avx2, INT8) X(avx_vnni, INT8) X(avx512_vnni, INT8) X(avx512, INT8)
 #elif defined(__aarch64__)
 #define CPU_ISAS(X) X(portable, F32) X(dotprod, INT8) X(i8mm, INT8)
 #else

@@ -27,9 +27,12 @@ cpu_kernel_sources = files(
 cpu_isas = {'portable': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mf16c', '-mbmi2']
+  avx512_vnni = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni']
   cpu_isas += {
     'avx2': avx2,
-    'avx512': avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni', '-mavx512bf16'],
+    'avx_vnni': avx2 + ['-mavxvnni'],
+    'avx512_vnni': avx512_vnni,
+    'avx512': avx512_vnni + ['-mavx512bf16'],
   }
 elif host_machine.cpu_family() == 'aarch64'
   cpu_isas += {

@@ -68,8 +68,9 @@ typedef struct pack_job {
 static vi32 starts_of(const uint32_t *words, int steps) {
     vu32 sums[LANES] = {0};
     for (int step = 0; step < steps; step += LANES)
-        UNROLLED for (int row = 0; row < LANES; row++) sums[row] = (vu32)bytes_multiply_add(
-            (vf32)sums[row], (vu32)vec_load(words + row * CHUNK_STEPS + step), (vu32){0} + TILE_BYTE_ZERO * 0x01010101U);
+        UNROLLED for (int row = 0; row < LANES; row++) sums[row] =
+            (vu32)bytes_multiply_add((vf32)sums[row], (vu32)vec_load(words + row * CHUNK_STEPS + step),
+                                     (vu32){0} + TILE_BYTE_ZERO * 0x01010101U);
     words_transpose(sums);
     vu32 starts = {0};
     UNROLLED for (int lane = 0; lane < LANES; lane++) starts -= sums[lane];
