@@ -188,8 +188,8 @@ def test_an_input_that_cannot_fit_costs_only_itself(hone, model):
 
 def test_the_default_context_grows_for_a_long_prompt(hone, tmp_path):
     model = write_model(tmp_path / "model.gguf", layers=1, heads=1, context=1 << 20)
-    result = hone("run", "-m", model, "--raw", "-p", "x" * 1500, "-n", 2, "--memory", "1300K", "-ub", 32, *EXACT)
-    assert (result.done["prompt_tokens"], result.done["dropped_tokens"]) == (1500, 0)
+    result = hone("run", "-m", model, "--raw", "-p", "x" * 9000, "-n", 2, *EXACT)
+    assert (result.done["prompt_tokens"], result.done["dropped_tokens"]) == (9000, 0)
 
 
 def test_a_transcript_hands_over_at_the_cue(hone, reciter):

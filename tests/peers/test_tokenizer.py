@@ -1,9 +1,11 @@
 """Token ids against Hugging Face's tokenizers, SentencePiece and llama.cpp."""
 
 import json
+import shutil
 
 import pytest
 import sentencepiece
+import transformers
 from awkward_text import PROSE, awkward_text
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as pre
@@ -72,10 +74,10 @@ def test_each_pipeline_gives_hugging_faces_ids(hone, tmp_path, family):
         assert our_ids(hone, tmp_path, text) == tokenizer.encode(text).ids
 
 
-def test_a_folder_with_only_tokenizer_model_gives_sentencepieces_ids(hone, tmp_path):
+def learn_sentencepiece(folder):
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=(awkward_text(50, seed=seed) for seed in range(200)),
-        model_prefix=tmp_path / "tokenizer",
+        model_prefix=folder / "tokenizer",
         model_type="bpe",
         vocab_size=800,
         byte_fallback=True,
@@ -85,6 +87,48 @@ def test_a_folder_with_only_tokenizer_model_gives_sentencepieces_ids(hone, tmp_p
         allow_whitespace_only_pieces=True,
         minloglevel=2,
     )
-    peer = sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model"))
+    return sentencepiece.SentencePieceProcessor(str(folder / "tokenizer.model"))
+
+
+def test_a_folder_with_only_tokenizer_model_gives_sentencepieces_ids(hone, tmp_path):
+    peer = learn_sentencepiece(tmp_path)
     text = PROSE + awkward_text(20000)
     assert our_ids(hone, tmp_path, text) == peer.encode(text, add_bos=True)
+
+
+def llama_ids(llama, model, text, folder):
+    (folder / "text").write_text(text, newline="")
+    return json.loads(llama("tokenize", "-m", model, "-f", folder / "text", "--ids", "--no-escape").stdout)
+
+
+@pytest.fixture(scope="module")
+def weights(tmp_path_factory):
+    """The folder of a tiny model with room for these vocabularies."""
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 1, "num_hidden_layers": 1}
+    folder = tmp_path_factory.mktemp("weights")
+    transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=1500, **sizes)).save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize("family", [*BYTE_LEVEL, *SENTENCEPIECE, "tokenizer.model"])
+def test_ids_survive_conversion_to_gguf_and_back(hone, llama, weights, tmp_path, family):
+    folder = shutil.copytree(weights, tmp_path / "before")
+    if family == "tokenizer.model":
+        learn_sentencepiece(folder)
+    else:
+        learn(family).save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"bos_token": "<s>"}))
+    text = "a" + awkward_text(5000, MARKERS)
+    expected = our_ids(hone, folder, text)
+    hone("convert", "-m", folder, "-o", "model.gguf")
+    assert our_ids(hone, "model.gguf", text) == expected
+    hone("convert", "-m", "model.gguf", "-o", "after")
+    assert our_ids(hone, "after", text) == expected
+    assert transformers.AutoTokenizer.from_pretrained(tmp_path / "after").encode(text) == expected
+    if family != "unlisted":
+        assert llama_ids(llama, tmp_path / "model.gguf", PROSE, tmp_path) == our_ids(hone, folder, PROSE)
+
+
+def test_the_real_model_gives_the_ids_of_transformers(hone, real_model):
+    text = PROSE + awkward_text(20000, ["<|im_end|>", "<repo_name>", "\0", "\4"])
+    assert our_ids(hone, real_model, text) == transformers.AutoTokenizer.from_pretrained(real_model).encode(text)
