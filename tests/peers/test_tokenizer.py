@@ -131,4 +131,6 @@ def test_ids_survive_conversion_to_gguf_and_back(hone, llama, weights, tmp_path,
 
 def test_the_real_model_gives_the_ids_of_transformers(hone, real_model):
     text = PROSE + awkward_text(20000, ["<|im_end|>", "<repo_name>", "\0", "\4"])
-    assert our_ids(hone, real_model, text) == transformers.AutoTokenizer.from_pretrained(real_model).encode(text)
+    # AutoTokenizer would put GPT-2's steps in place of those in the model's tokenizer.json.
+    peer = transformers.PreTrainedTokenizerFast.from_pretrained(real_model)
+    assert our_ids(hone, real_model, text) == peer.encode(text)
