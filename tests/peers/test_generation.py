@@ -88,6 +88,18 @@ def test_self_extend_matches_its_formula(hone, tiny, form, group, window, pass_t
             torch.testing.assert_close(losses, expected[:, label], atol=1e-4, rtol=0)
 
 
+def test_llama_cpps_chat_command_runs_to_twenty_times_its_context(hone, llama, tiny, tmp_path):
+    llama("quantize", tiny("llama-wide").gguf, tmp_path / "model.gguf", "Q2_K", 1)
+    (tmp_path / "prompt.txt").write_text("A talk between the User and Bob.\nUser:\n")
+    options = (
+        "-ngl 99 -c 1024 -b 256 --repeat_penalty 1.1 --color -i -r User: -f prompt.txt "
+        "--override-kv tokenizer.ggml.pre=str:llama3 -gan 2 -gaw 256 -n 20 -t 1 --json"
+    )
+    answers = hone("chat", "-m", "model.gguf", *options.split(), input=f"{PROMPT * 6}\n" * 70).events("answer")
+    assert len(answers) == 70
+    assert sum(answer["dropped_tokens"] for answer in answers) > 20 * 1024
+
+
 @pytest.fixture(scope="module")
 def real_gguf(module_hone, real_model):
     module_hone("convert", "-m", real_model, "-o", "real.gguf", "--type", "F32")
