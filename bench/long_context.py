@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Perplexity and pass-key retrieval past a model's trained length, with Self-Extend and without.
 
-    bench/long_context.py MODEL TEXT --trained 8192 --length 10240
+    bench/long_context.py MODEL TEXT --trained 8192 --length 12288
 
-TEXT is any long prose. Perplexity is that of the tokens from --trained to --length. For retrieval, keys are
-hidden at even depths in a prompt of --length tokens, and asked for one after another in the same context.
+TEXT is any long prose. Perplexity is that of the tokens from --trained to --length. For retrieval, a key is
+hidden at each of --depths in a prompt of about --length tokens, and asked for at its end.
 """
 
 import argparse
@@ -14,9 +14,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-NAMES = ["red", "green", "blue", "yellow", "black"]
 FILLER = "The river runs down to the sea. The wind moves over the hills. Night follows day. "
-ROOM = 256  # for the questions and their answers
+ROOM = 256  # for the question and its answer
 
 
 def hone(options: argparse.Namespace, command: str, *arguments: object, text: str) -> list[dict[str, Any]]:
@@ -39,19 +38,17 @@ def perplexity(options: argparse.Namespace, settings: list[object]) -> float:
     return float(hone(options, "eval", "-f", "-", *settings, text=json.dumps(row))[-1]["perplexity"])
 
 
-def keys_found(options: argparse.Namespace, settings: list[object]) -> list[bool]:
-    keys = random.Random(0).sample(range(10000, 100000), len(NAMES))
-    repeats = options.length * 10 // len(tokenize(options, FILLER * 10)) // len(NAMES) - 2
-    haystack = "".join(
-        f"The {name} pass key is {key}. Remember it: {key} is the {name} pass key. {FILLER * repeats}"
-        for name, key in zip(NAMES, keys, strict=True)
+def finds_key(options: argparse.Namespace, settings: list[object], depth: float) -> bool:
+    key = random.Random(depth).randrange(10000, 100000)
+    repeats = options.length * 10 // len(tokenize(options, FILLER * 10))
+    before = round(repeats * depth)
+    prompt = (
+        f"A pass key is hidden in this text. Find it and remember it.\n{FILLER * before}\n"
+        f"The pass key is {key}. Remember it. {key} is the pass key.\n{FILLER * (repeats - before)}\n"
+        "What is the pass key? The pass key is"
     )
-    opening = f"Some pass keys are hidden in this text. Find them and remember them. {haystack}"
-    questions = [f"What is the {name} pass key? The {name} pass key is" for name in NAMES]
-    # A transcript keeps the haystack in the cache from one question to the next.
-    plain = ["--raw", "-if", "-p", opening, "--temp", 0, "-n", 12]
-    answers = hone(options, "chat", *plain, *settings, text="\n".join(questions))
-    return [str(key) in answer["text"] for key, answer in zip(keys, answers, strict=True)]
+    (done,) = hone(options, "run", "--raw", "--temp", 0, "-n", 8, *settings, text=prompt)
+    return str(key) in done["text"]
 
 
 def main() -> None:
@@ -60,16 +57,17 @@ def main() -> None:
     parser.add_argument("text", type=Path)
     parser.add_argument("--trained", type=int, required=True, help="the model's trained length")
     parser.add_argument("--length", type=int, required=True)
+    parser.add_argument("--depths", type=float, nargs="+", default=[0.05, 0.5, 0.95], help="0 is the start")
     parser.add_argument("--group", type=int, default=4)
     parser.add_argument("--window", type=int, default=1024)
     parser.add_argument("--threads", type=int, default=-1)
     parser.add_argument("--hone", default=Path(__file__).resolve().parents[1] / "build" / "cli" / "hone")
     options = parser.parse_args()
 
-    print(f"{'':20} perplexity   keys found, from the furthest back")
+    print(f"{'':20} perplexity   key found at depths {options.depths}")
     for extend in ([], ["-gan", options.group, "-gaw", options.window]):
         settings = ["-c", options.length + ROOM, "-t", options.threads, *extend]
-        found = " ".join("yes" if hit else "no" for hit in keys_found(options, settings))
+        found = " ".join("yes" if finds_key(options, settings, depth) else "no" for depth in options.depths)
         name = " ".join(map(str, extend)) or "without"
         print(f"{name:20} {perplexity(options, settings):10.2f}   {found}", flush=True)
 

@@ -108,8 +108,11 @@ static space_prefix read_prefix(const metadata *keys) {
                                        : PREFIX_EVERY;
 }
 
-static int32_t read_id(const vocabulary *words, const metadata *keys, const char *key, int32_t fallback) {
-    int64_t id = metadata_integer(keys, key, fallback);
+// Without the key, SentencePiece's usual id serves if a special token stands there.
+static int32_t read_id(const vocabulary *words, const metadata *keys, const char *key, int32_t usual) {
+    bool serves = !words->byte_level && usual >= 0 && usual < words->count &&
+                  (words->tokens[usual].kind == TOKEN_CONTROL || words->tokens[usual].kind == TOKEN_UNKNOWN);
+    int64_t id = metadata_integer(keys, key, serves ? usual : NO_TOKEN);
     return id >= 0 && id < words->count ? (int32_t)id : NO_TOKEN;
 }
 
@@ -147,9 +150,9 @@ static void read_settings(hone_tokenizer *tokenizer, const metadata *keys) {
 
     tokenizer_info *info = &tokenizer->info;
     info->token_count = words->count;
-    info->unknown = read_id(words, keys, KEY_UNKNOWN, sentencepiece ? 0 : NO_TOKEN);
-    info->bos = read_id(words, keys, KEY_BOS, sentencepiece ? 1 : NO_TOKEN);
-    info->eos = read_id(words, keys, KEY_EOS, sentencepiece ? 2 : NO_TOKEN);
+    info->unknown = read_id(words, keys, KEY_UNKNOWN, 0);
+    info->bos = read_id(words, keys, KEY_BOS, 1);
+    info->eos = read_id(words, keys, KEY_EOS, 2);
     info->pad = read_id(words, keys, KEY_PAD, NO_TOKEN);
     info->add_bos =
         info->bos != NO_TOKEN && metadata_flag(keys, KEY_ADD_BOS, sentencepiece || tokenizer->rule.add_bos);

@@ -95,8 +95,8 @@ def test_llama_cpps_chat_command_runs_to_twenty_times_its_context(hone, llama, t
         "-ngl 99 -c 1024 -b 256 --repeat_penalty 1.1 --color -i -r User: -f prompt.txt "
         "--override-kv tokenizer.ggml.pre=str:llama3 -gan 2 -gaw 256 -n 20 -t 1 --json"
     )
-    answers = hone("chat", "-m", "model.gguf", *options.split(), input=f"{PROMPT * 6}\n" * 70).events("answer")
-    assert len(answers) == 70
+    answers = hone("chat", "-m", "model.gguf", *options.split(), input=f"{PROMPT * 6}\n" * 100).events("answer")
+    assert len(answers) == 100
     assert sum(answer["dropped_tokens"] for answer in answers) > 20 * 1024
 
 

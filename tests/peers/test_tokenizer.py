@@ -125,8 +125,10 @@ def test_ids_survive_conversion_to_gguf_and_back(hone, llama, weights, tmp_path,
     hone("convert", "-m", "model.gguf", "-o", "after")
     assert our_ids(hone, "after", text) == expected
     assert transformers.AutoTokenizer.from_pretrained(tmp_path / "after").encode(text) == expected
-    if family != "unlisted":
-        assert llama_ids(llama, tmp_path / "model.gguf", PROSE, tmp_path) == our_ids(hone, folder, PROSE)
+    # llama.cpp has no unlisted patterns, and merges by score, which is right only for what SentencePiece learned.
+    if family not in ["unlisted", *SENTENCEPIECE]:
+        hone("convert", "-m", "after", "-o", "again.gguf")
+        assert llama_ids(llama, tmp_path / "again.gguf", PROSE, tmp_path) == our_ids(hone, folder, PROSE)
 
 
 def test_the_real_model_gives_the_ids_of_transformers(hone, real_model):
