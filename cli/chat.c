@@ -69,8 +69,10 @@ static bool read_line(chat *state, char **line, hone_error *error) {
     else
         talk_end_line(session);
     bool ok = line_input_read(state->input, cued ? session->line : "> ", line, error);
-    if (*line)
-        session->column = session->line[0] = 0;
+    if (*line) {
+        session->column = 0;
+        session->line[0] = '\0';
+    }
     return ok;
 }
 

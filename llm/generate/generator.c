@@ -67,7 +67,7 @@ static int64_t usual_rows(const hone_generator *generator) {
     uint64_t elements = 2 * (uint64_t)info->layers * info->kv_heads * info->head_size;
     uint64_t bytes =
         generator->memory_budget ? MIN(generator->memory_budget / 4, USUAL_CACHE_BYTES) : USUAL_CACHE_BYTES;
-    return (int64_t)(bytes * type.block_elements / (elements * type.block_bytes));
+    return (int64_t)(bytes * type.block_elements / MAX(elements * type.block_bytes, 1));
 }
 
 static void choose_context(hone_generator *generator, int asked) {

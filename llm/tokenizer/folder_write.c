@@ -195,7 +195,8 @@ static void put_settings(writer *out) {
     int32_t ids[] = {info->bos, info->eos, info->pad, info->unknown};
     for (size_t i = 0; i < COUNT_OF(ids); i++) {
         PUT(out, ",\"%s_token\":", names[i]);
-        put_token(out, ids[i]);
+        // Naming an ordinary token here would make it a control token.
+        put_token(out, tokenizer_kind(out->tokenizer, ids[i]) == TOKEN_NORMAL ? NO_TOKEN : ids[i]);
     }
     const char *template = metadata_string(out->keys, KEY_CHAT_TEMPLATE, NULL);
     if (template) {

@@ -68,7 +68,9 @@ def test_a_prompt_is_a_users_turn_unless_raw(hone, model):
 
 
 def test_a_marker_in_a_users_turn_stays_text(hone, model):
-    counts = [hone("run", "-m", model, "-p", p, "-n", 1, *EXACT).done["prompt_tokens"] for p in ("", "<|im_end|>")]
+    counts = [
+        hone("run", "-m", model, "-p", p, "-n", 1, *EXACT).done["prompt_tokens"] for p in ("", "<|im_end|>")
+    ]
     assert counts[1] - counts[0] == len("<|im_end|>")
 
 
@@ -108,7 +110,10 @@ def test_the_answer_does_not_depend_on_how_the_prompt_was_batched(hone, model, e
 @pytest.mark.parametrize("cache", ["f16", "bf16", "q8_0"])
 def test_a_smaller_cache_gives_the_same_first_tokens(hone, tmp_path, cache):
     model = write_speller(tmp_path / "model.gguf", 2)
-    assert complete(hone, model, "Some text", 3, "-ctk", cache)["ids"] == complete(hone, model, "Some text", 3)["ids"]
+    assert (
+        complete(hone, model, "Some text", 3, "-ctk", cache)["ids"]
+        == complete(hone, model, "Some text", 3)["ids"]
+    )
 
 
 def test_adapters_add_up_by_their_scales(hone, model, tmp_path):
@@ -123,9 +128,13 @@ def test_adapters_add_up_by_their_scales(hone, model, tmp_path):
 
 def test_an_adapter_brings_the_template_it_was_trained_with(hone, tmp_path):
     model = write_model(tmp_path / "model.gguf", keys=NO_TEMPLATE)
-    template = "{% for m in messages %}[{{ m.content }}]{% if m.role != 'user' %}<|im_end|>{% endif %}{% endfor %}"
+    template = (
+        "{% for m in messages %}[{{ m.content }}]{% if m.role != 'user' %}<|im_end|>{% endif %}{% endfor %}"
+    )
     adapter = write_adapter(tmp_path / "adapter.gguf", model, keys={"tokenizer.chat_template": template})
-    assert hone("run", "-m", model, "--lora", adapter, "-p", "abc", "-n", 1, *EXACT).done["prompt_tokens"] == 5
+    assert (
+        hone("run", "-m", model, "--lora", adapter, "-p", "abc", "-n", 1, *EXACT).done["prompt_tokens"] == 5
+    )
 
 
 def test_compare_answers_each_turn_without_the_adapter_and_with_it(hone, model, tmp_path):
@@ -182,7 +191,9 @@ def test_an_input_that_cannot_fit_costs_only_itself(hone, model):
     for options in ([], ["-r", "User:", "-p", "User:"]):
         result = chat(f"one\n{'x' * 500}\ntwo\n", *options)
         assert "raise -c" in result.err
-        assert [line["ids"] for line in result.lines] == [line["ids"] for line in chat("one\ntwo\n", *options).lines]
+        assert [line["ids"] for line in result.lines] == [
+            line["ids"] for line in chat("one\ntwo\n", *options).lines
+        ]
     assert "raise -c" in hone.fails("run", "-m", model, "-c", 128, "-p", "x" * 500)
 
 
@@ -200,7 +211,9 @@ def test_a_transcript_hands_over_at_the_cue(hone, reciter):
     assert hone("run", "-m", model, "-i", *options, input="one\ntwo\n").out == expected
     assert hone("run", "-m", model, "-i", "-r", "Q:", "-p", "A ").out == "A Q:\n"
     assert hone("run", "-m", model, "-if", "-r", "Q:", "-p", "A ").out == "A \n"
-    assert hone("chat", "-m", reciter(*b"No", IM_END), *options, input="one\n").out == "Talk.\nQ:one\nNo\nQ:\n"
+    assert (
+        hone("chat", "-m", reciter(*b"No", IM_END), *options, input="one\n").out == "Talk.\nQ:one\nNo\nQ:\n"
+    )
 
 
 def resident_bytes(process):
@@ -210,7 +223,23 @@ def resident_bytes(process):
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="there is no /proc")
 @pytest.mark.parametrize("mode", [[], ["-i", "-r", "User:", "-p", "A talk.\nUser:"]])
 def test_a_chat_runs_to_many_times_its_context_in_constant_memory(hone, model, mode):
-    options = ["-c", 128, "-b", 32, "-n", 8, "--repeat_penalty", 1.1, "-gan", 2, "-gaw", 32, "-t", 1, "--json"]
+    options = [
+        "-c",
+        128,
+        "-b",
+        32,
+        "-n",
+        8,
+        "--repeat_penalty",
+        1.1,
+        "-gan",
+        2,
+        "-gaw",
+        32,
+        "-t",
+        1,
+        "--json",
+    ]
     sanitizer = {"ASAN_OPTIONS": hone.env["ASAN_OPTIONS"] + ":quarantine_size_mb=0"}
     with hone.start("chat", "-m", model, *options, *mode, bufsize=0, env=sanitizer) as process:
         sizes = []

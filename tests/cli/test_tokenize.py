@@ -43,7 +43,9 @@ def test_a_known_vocabulary_stands_in_for_a_missing_pre_tokenizer_and_says_so(ho
 def test_bos_comes_as_the_model_says_unless_refused(hone, folder):
     model = folder({"bos_token": {"content": "<s>"}, "add_bos_token": True})
     assert hone("tokenize", "-m", model, "-p", "ab a", "--json").lines == [{"ids": [6, 2, 3, 0]}]
-    assert hone("tokenize", "-m", model, "-f", "-", "--json", "--no-bos", input="ab\n").lines == [{"ids": [2, 4]}]
+    assert hone("tokenize", "-m", model, "-f", "-", "--json", "--no-bos", input="ab\n").lines == [
+        {"ids": [2, 4]}
+    ]
 
 
 def test_tokens_are_listed_one_a_line_with_controls_escaped(hone, folder):

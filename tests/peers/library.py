@@ -76,7 +76,16 @@ class Generator:
 
         listed = array(Prompt, [Prompt(array(c_int32, ids), len(ids)) for ids in prompts])
         options = sized(AnswerOptions, max_tokens=max_tokens)
-        self.call("generate", c_bool, self.generator, listed, c_size_t(len(prompts)), options, Receiver(receive), None)
+        self.call(
+            "generate",
+            c_bool,
+            self.generator,
+            listed,
+            c_size_t(len(prompts)),
+            options,
+            Receiver(receive),
+            None,
+        )
         return answers
 
     def __enter__(self):

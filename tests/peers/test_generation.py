@@ -22,7 +22,9 @@ def ends():
     return {"eos_token_id": [tiny_models.END_OF_TEXT, tiny_models.IM_END], "pad_token_id": tiny_models.IM_END}
 
 
-@pytest.mark.parametrize("variant", ["llama3", "mistral", "qwen2", "qwen3", "gemma2", "gemma3", "phi3", "smollm3"])
+@pytest.mark.parametrize(
+    "variant", ["llama3", "mistral", "qwen2", "qwen3", "gemma2", "gemma3", "phi3", "smollm3"]
+)
 def test_greedy_answers_with_a_repeat_penalty_are_those_of_transformers(hone, tiny, variant):
     turn = [{"role": "user", "content": PROMPT}]
     ids = build_tokenizer().apply_chat_template(turn, add_generation_prompt=True, return_dict=False)
@@ -35,7 +37,9 @@ def test_greedy_answers_with_a_repeat_penalty_are_those_of_transformers(hone, ti
 def test_a_batch_gives_each_prompt_the_answer_that_transformers_does(hone, tiny):
     random = torch.Generator().manual_seed(0)
     shared = torch.randint(256, (9,), generator=random).tolist()
-    prompts = [shared[: n % 10] + torch.randint(256, (1 + n % 23,), generator=random).tolist() for n in range(70)]
+    prompts = [
+        shared[: n % 10] + torch.randint(256, (1 + n % 23,), generator=random).tolist() for n in range(70)
+    ]
     expected = [greedy(tiny("qwen3").model, prompt, 6, **ends()) for prompt in prompts]
     with Generator(hone, tiny("qwen3").gguf, context=64, pass_tokens=24) as generator:
         assert generator.answers([*prompts, [1] * 64], 6) == [*expected, []]
@@ -44,7 +48,9 @@ def test_a_batch_gives_each_prompt_the_answer_that_transformers_does(hone, tiny)
 def self_extend_distances(count, group, window):
     """How far back each key seems to each query, after Jin et al. (2024)."""
     query, key = torch.arange(count)[:, None], torch.arange(count)[None, :]
-    return torch.where(query - key < window, query - key, query // group + window - window // group - key // group)
+    return torch.where(
+        query - key < window, query - key, query // group + window - window // group - key // group
+    )
 
 
 def self_extend_logits(model, ids, group, window):
@@ -71,7 +77,9 @@ def test_the_formula_gives_the_papers_distances():
     assert self_extend_distances(10, 2, 4)[9].tolist() == [6, 6, 5, 5, 4, 4, 3, 2, 1, 0]
 
 
-@pytest.mark.parametrize(("group", "window", "pass_tokens"), [(1, 4, 512), (2, 4, 512), (3, 16, 13), (8, 33, 1)])
+@pytest.mark.parametrize(
+    ("group", "window", "pass_tokens"), [(1, 4, 512), (2, 4, 512), (3, 16, 13), (8, 33, 1)]
+)
 @pytest.mark.parametrize("form", ["gguf", "folder"])
 @torch.no_grad()
 def test_self_extend_matches_its_formula(hone, tiny, form, group, window, pass_tokens):
@@ -95,7 +103,9 @@ def test_llama_cpps_chat_command_runs_to_twenty_times_its_context(hone, llama, t
         "-ngl 99 -c 1024 -b 256 --repeat_penalty 1.1 --color -i -r User: -f prompt.txt "
         "--override-kv tokenizer.ggml.pre=str:llama3 -gan 2 -gaw 256 -n 20 -t 1 --json"
     )
-    answers = hone("chat", "-m", "model.gguf", *options.split(), input=f"{PROMPT * 6}\n" * 100).events("answer")
+    answers = hone("chat", "-m", "model.gguf", *options.split(), input=f"{PROMPT * 6}\n" * 100).events(
+        "answer"
+    )
     assert len(answers) == 100
     assert sum(answer["dropped_tokens"] for answer in answers) > 20 * 1024
 
@@ -107,12 +117,28 @@ def real_gguf(module_hone, real_model):
     shutil.rmtree(module_hone.folder)
 
 
-def test_the_real_model_answers_as_llama_cpp_does_with_an_adapter_and_without(hone, llama, real_gguf, tmp_path):
+def test_the_real_model_answers_as_llama_cpp_does_with_an_adapter_and_without(
+    hone, llama, real_gguf, tmp_path
+):
     adapter = tiny_models.write_adapter(tmp_path / "adapter.gguf", real_gguf, alpha=24)
     common = ["-m", real_gguf, "-p", "The three largest cities in Europe are", "-n", 24, "--temp", 0, "-t", 2]
     answers = []
     for lora in ([], ["--lora", adapter]):
-        peer = llama("completion", *common, *lora, "-no-cnv", "--no-display-prompt", "-c", 256, "-ctk", "f32", "-ctv", "f32", "-fa", "off")
+        peer = llama(
+            "completion",
+            *common,
+            *lora,
+            "-no-cnv",
+            "--no-display-prompt",
+            "-c",
+            256,
+            "-ctk",
+            "f32",
+            "-ctv",
+            "f32",
+            "-fa",
+            "off",
+        )
         answers.append(hone("run", *common, *lora, "--raw", "--precision", "f32").out.strip())
         assert answers[-1] == peer.stdout.removesuffix("[end of text]\n\n\n").strip()
     assert answers[0] != answers[1]
@@ -122,6 +148,11 @@ def test_the_real_model_answers_as_transformers_does(hone, real_model):
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     turn = [{"role": "user", "content": "Why is the sky blue?"}]
-    ids = AutoTokenizer.from_pretrained(real_model).apply_chat_template(turn, add_generation_prompt=True, return_dict=False)
+    ids = AutoTokenizer.from_pretrained(real_model).apply_chat_template(
+        turn, add_generation_prompt=True, return_dict=False
+    )
     expected = greedy(AutoModelForCausalLM.from_pretrained(real_model, dtype=torch.float32), ids, 24)
-    assert hone("run", "-m", real_model, "-p", turn[0]["content"], "-n", 24, "--json", *GREEDY).done["ids"] == expected
+    assert (
+        hone("run", "-m", real_model, "-p", turn[0]["content"], "-n", 24, "--json", *GREEDY).done["ids"]
+        == expected
+    )

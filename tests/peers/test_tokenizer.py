@@ -53,7 +53,9 @@ def learn(family):
     for token in ["Permission"] if byte_level else [f"<0x{byte:02X}>" for byte in range(256)]:
         vocabulary.setdefault(token, len(vocabulary))
     tokenizer = Tokenizer.from_str(json.dumps(described))
-    tokenizer.add_special_tokens(["<s>", AddedToken("<|end|>", rstrip=True), AddedToken("<mask>", lstrip=True)])
+    tokenizer.add_special_tokens(
+        ["<s>", AddedToken("<|end|>", rstrip=True), AddedToken("<mask>", lstrip=True)]
+    )
     tokenizer.add_tokens([AddedToken("<think>", normalized=False)])
     if family.startswith("llama"):
         bos = [("<s>", tokenizer.token_to_id("<s>"))]
@@ -70,7 +72,15 @@ def test_each_pipeline_gives_hugging_faces_ids(hone, tmp_path, family):
     tokenizer = learn(family)
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     (tmp_path / "tokenizer_config.json").write_text(json.dumps({"bos_token": "<s>"}))
-    for text in [PROSE, "", " ", " a", "▁a", "<think>a<think> b", "a" + awkward_text(20000, MARKERS, seed=-1)]:
+    for text in [
+        PROSE,
+        "",
+        " ",
+        " a",
+        "▁a",
+        "<think>a<think> b",
+        "a" + awkward_text(20000, MARKERS, seed=-1),
+    ]:
         assert our_ids(hone, tmp_path, text) == tokenizer.encode(text).ids
 
 

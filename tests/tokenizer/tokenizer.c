@@ -67,8 +67,11 @@ static void check_ids(const char *pre, tokenizer_input input, const int32_t *exp
     token_list ids = {0};
     input.length = strlen(input.text);
     assert_ok(tokenizer_encode(tokenizer, &input, &ids, NULL, &error) && LIST_PUSH(&ids, NO_TOKEN, &error));
-    for (size_t i = 0; i < ids.count; i++)
-        assert_int_equal(ids.items[i], expected[i]);
+    size_t count = 1;
+    while (expected[count - 1] != NO_TOKEN)
+        count++;
+    assert_int_equal(ids.count, count);
+    assert_memory_equal(ids.items, expected, count * sizeof *expected);
     free(ids.items);
     hone_tokenizer_free(tokenizer);
 }
