@@ -99,7 +99,7 @@ def training_batches(rows: list[Row], settings: Record) -> Iterator[list[Row]]:
 
 def run_peer(args: argparse.Namespace, settings: Record) -> Record:
     """Runs in a process of its own, so that its imports are timed and take nothing from hone."""
-    import peft
+    import peft.helpers
     import torch
     import transformers
 
@@ -123,12 +123,10 @@ def run_peer(args: argparse.Namespace, settings: Record) -> Record:
         logits = model(input_ids=ids, use_cache=False, logits_to_keep=kept).logits
         return torch.nn.functional.cross_entropy(logits.flatten(0, 1).float(), targets[:, -kept:].flatten())
 
-    @torch.no_grad()
     def validation_loss() -> float:
         parts = [(loss_of(batch).item(), sum(len(row[1]) for row in batch)) for batch in by_length(valid, 8)]
-        return sum(loss * count for loss, count in parts) / sum(count for _, count in parts)
+        return float(sum(loss * count for loss, count in parts) / sum(count for _, count in parts))
 
-    @torch.no_grad()
     def accuracy() -> float:
         matches = 0
         for batch in by_length(test, ANSWERS_AT_ONCE):
@@ -143,9 +141,10 @@ def run_peer(args: argparse.Namespace, settings: Record) -> Record:
                 matches += text.strip() == tokenizer.decode(answer[:-1]).strip()
         return matches / len(test)
 
-    before = accuracy()
-    began = time.perf_counter()
-    validation_loss()
+    with torch.no_grad():
+        before = accuracy()
+        began = time.perf_counter()
+        validation_loss()
     lora = peft.LoraConfig(r=settings["rank"], lora_alpha=settings["alpha"], target_modules="all-linear")
     model = peft.get_peft_model(model, lora)
     weights = [weight for weight in model.parameters() if weight.requires_grad]
@@ -154,7 +153,7 @@ def run_peer(args: argparse.Namespace, settings: Record) -> Record:
     )
     schedule = transformers.get_cosine_schedule_with_warmup(optimizer, settings["warmup"], settings["steps"])
     for batch in training_batches(train, settings):
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16), peft.helpers.disable_input_dtype_casting(model):
             loss = loss_of(batch)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(weights, settings["clip"])
@@ -163,10 +162,13 @@ def run_peer(args: argparse.Namespace, settings: Record) -> Record:
         optimizer.zero_grad()
     with tempfile.TemporaryDirectory() as folder:
         model.save_pretrained(folder)
-    model = model.merge_and_unload()
-    val_loss = validation_loss()
-    training = time.perf_counter() - began
-    return {"before": before, "after": accuracy(), "val_loss": val_loss, "training_seconds": training}
+    # Merging into bf16 weights would round away a part of what was learned, so the adapter stays beside them.
+    for weight in weights:
+        weight.data = weight.data.bfloat16()
+    with torch.no_grad():
+        val_loss = validation_loss()
+        training = time.perf_counter() - began
+        return {"before": before, "after": accuracy(), "val_loss": val_loss, "training_seconds": training}
 
 
 def print_table(results: dict[str, Record]) -> None:

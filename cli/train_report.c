@@ -55,8 +55,8 @@ void report_settings(const loaded_model *loaded, const hone_data *data, const ho
     char epochs[48] = "";
     if (run->epochs)
         snprintf(epochs, sizeof epochs, "%g epoch%s in ", run->epochs, run->epochs == 1 ? "" : "s");
-    terminal_note("length      %s%" PRId64 " steps of up to %d tokens, in passes of up to %d", epochs,
-                  run->steps, run->step_tokens, run->pass_tokens);
+    terminal_note("length      %s%" PRId64 " step%s of up to %d tokens, in passes of up to %d", epochs,
+                  run->steps, run->steps == 1 ? "" : "s", run->step_tokens, run->pass_tokens);
     terminal_note("optimizer   %s at %g, %s after %" PRId64 " warm-up steps; clip %g, weight decay %g",
                   optimizers[run->optimizer], run->rate, schedules[run->schedule], run->warmup, run->clip,
                   run->weight_decay);

@@ -166,8 +166,9 @@ static bool choose_validation(hone_train_options *settings, const hone_data *dat
     if (sequences < held->sequences)
         report_note(listener, "validating on a fixed %" PRIu64 " of %" PRIu64 " sequences, to save time",
                     sequences, held->sequences);
-    double every = fmax(5 * tokens / step_tokens, (double)settings->steps / MOST_VALIDATIONS);
-    settings->validate_every = (int64_t)or_default((double)settings->validate_every, ceil(every));
+    double count = clamp(floor(run_tokens / (5 * tokens)), 1, MOST_VALIDATIONS);
+    double every = fmax(1, ceil((double)settings->steps / count));
+    settings->validate_every = (int64_t)or_default((double)settings->validate_every, every);
     return true;
 }
 

@@ -274,6 +274,15 @@ class TestMemory:
         assert "computed twice" in result.err and result.done["forecast_bytes"] <= budget
         assert (hone.folder / "out.gguf").read_bytes() == expected
 
+    def test_the_forecast_is_within_a_tenth_of_the_peak(self, hone):
+        if b"libasan" in hone.program.read_bytes():
+            pytest.skip("the sanitizer has memory of its own")
+        model = tiny_models.write_model(hone.folder / "wide.gguf", layers=6, feed_forward=4096)
+        system = random_ids(100, 0)
+        rows = [id_row(system + random_ids(100, i), 150) for i in range(1, 6)]
+        done = train(hone, model, rows, "--steps", 1, "-b", 1024).done
+        assert done["forecast_bytes"] == pytest.approx(done["peak_bytes"], rel=0.1)
+
     def test_a_refusal_names_a_size_that_fits_in_smaller_passes(self, hone, run):
         refusal = run("--memory", "1M", status=1)
         assert "may use 1.0 MB" in refusal.err and not list(hone.folder.glob("out.*"))
