@@ -1,7 +1,7 @@
 // Fine-tunes a model and asks it a question, through the public header alone. Ctrl-C ends the training
 // early, and what was learned so far is saved and used.
 //
-//     cc train.c $(pkg-config --cflags --libs hone-llm) -o train
+//     cc train.c -lhone-llm -lhone -o train
 //     ./train MODEL DATA ADAPTER.gguf "A question" [SECONDS]
 #include <hone/llm.h>
 
