@@ -42,10 +42,14 @@ elif host_machine.cpu_family() == 'aarch64'
 endif
 
 cpu_include = [core_include, root_include]
+cpu_args = ['-ffp-contract=fast']
+if get_option('b_sanitize') != 'none'
+  cpu_args += ['-DSANITIZED', '-O1', '-g1'] + cc.get_supported_arguments('-Wno-maybe-uninitialized')
+endif
 cpu_kernels = []
 foreach isa, flags : cpu_isas
   cpu_kernels += static_library('cpu-' + isa, cpu_kernel_sources,
-    c_args: ['-DISA_NAME=' + isa, '-ffp-contract=fast', flags],
+    c_args: ['-DISA_NAME=' + isa, cpu_args, flags],
     include_directories: cpu_include,
     gnu_symbol_visibility: 'hidden',
     pic: true)

@@ -28,7 +28,15 @@ typedef __m256i native_integers;
 #define LANES 4
 #endif
 
+// Kernels get their speed from being copied with constant arguments. Under sanitizers those copies would
+// take many minutes to compile.
+#if defined(SANITIZED)
+#define INLINE static inline
+#define UNROLLED
+#else
 #define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 32")
+#endif
 
 typedef float vf32 __attribute__((vector_size(LANES * 4)));
 typedef int32_t vi32 __attribute__((vector_size(LANES * 4)));

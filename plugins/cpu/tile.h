@@ -123,8 +123,6 @@ INLINE vu32 words_from_rows(vf32 first, vf32 second) {
 #endif
 }
 
-#define UNROLLED _Pragma("GCC unroll 32")
-
 // Strides count words.
 typedef struct tile_operands {
     const void *left;
