@@ -72,8 +72,10 @@ OPTION(generate, "--generate", FLAG, 0, 0, EVAL, "", "also answer the prompts, a
 OPTION(n_predict, "--n-predict -n --predict", INTEGER, -1, 2e9, GENERATORS | EVAL | BENCH, "TOKENS",
        "the most tokens to generate; -1 is no limit")
 OPTION(system, "--system -sys --system-prompt", TEXT, 0, 0, GENERATORS, "TEXT", "the system prompt")
-OPTION(temp, "--temp --temperature", NUMBER, 0, 1e3, GENERATORS, "X", "the temperature; 0 is greedy (default: 0.8)")
-OPTION(top_k, "--top-k", INTEGER, 0, 2e9, GENERATORS, "N", "sample among the N likeliest tokens; 0 is off (default: 40)")
+OPTION(temp, "--temp --temperature", NUMBER, 0, 1e3, GENERATORS, "X",
+       "the temperature; 0 is greedy (default: 0.8)")
+OPTION(top_k, "--top-k", INTEGER, 0, 2e9, GENERATORS, "N",
+       "sample among the N likeliest tokens; 0 is off (default: 40)")
 OPTION(top_p, "--top-p", NUMBER, 0, 1, GENERATORS, "P",
        "sample among the likeliest tokens that sum to P; 1 is off (default: 0.95)")
 OPTION(min_p, "--min-p", NUMBER, 0, 1, GENERATORS, "P",
@@ -115,7 +117,8 @@ OPTION(width, "--width", INTEGER, 1, 1 << 17, INIT, "N", "the length of a token'
 OPTION(layers, "--layers", INTEGER, 1, 1024, INIT, "N", "the number of layers (default: 4)")
 OPTION(feed_forward, "--feed-forward", INTEGER, 1, 1 << 20, INIT, "N",
        "the feed-forward width (default: about 8/3 of the width)")
-OPTION(heads, "--heads", INTEGER, 1, 1024, INIT, "N", "attention heads (default: one for each 64 of the width)")
+OPTION(heads, "--heads", INTEGER, 1, 1024, INIT, "N",
+       "attention heads (default: one for each 64 of the width)")
 OPTION(kv_heads, "--kv-heads", INTEGER, 1, 1024, INIT, "N", "key and value heads (default: as many as heads)")
 OPTION(head_size, "--head-size", INTEGER, 2, 1024, INIT, "N", "a head's width (default: width / heads)")
 
