@@ -2,8 +2,6 @@
 
 #include "llm/base/json.h"
 
-#define SPACES " \t\r\n"
-
 size_t chat_after_origin(const jinja_output *output, size_t end, chat_origin least) {
     while (end && (chat_origin)output->origins.items[end - 1] < least)
         end--;
@@ -11,7 +9,7 @@ size_t chat_after_origin(const jinja_output *output, size_t end, chat_origin lea
 }
 
 static bool has_words(const char *text) {
-    return text && text[strspn(text, SPACES)];
+    return text && text[strspn(text, CHAT_SPACES)];
 }
 
 static bool has_items(const cJSON *array) {
@@ -43,10 +41,10 @@ static bool check_nothing_is_lost(const chat_format *format, const chat_conversa
 // Moves past as much of `wanted` as stands at *text, give or take white space, and returns the rest.
 static const char *match_loosely(const char **text, const char *wanted) {
     for (; *wanted; wanted++) {
-        const char *next = strchr(SPACES, *wanted) ? *text : *text + strspn(*text, SPACES);
+        const char *next = strchr(CHAT_SPACES, *wanted) ? *text : *text + strspn(*text, CHAT_SPACES);
         if (*next == *wanted)
             *text = next + 1;
-        else if (!strchr(SPACES, *wanted))
+        else if (!strchr(CHAT_SPACES, *wanted))
             break;
     }
     return wanted;
@@ -63,6 +61,21 @@ static bool append_content(jinja_output *to, const char *content, hone_error *er
         return false;
     memset(to->origins.items + to->origins.count - length, ORIGIN_CONTENT, length);
     return true;
+}
+
+typedef struct excerpt {
+    char text[160];
+} excerpt;
+
+// The beginning of a text, on one line.
+static excerpt excerpt_of(const char *text) {
+    excerpt shown = {""};
+    for (size_t length = 0; *text && length + 2 < sizeof shown.text; text++) {
+        if (*text == '\n')
+            shown.text[length++] = '\\';
+        shown.text[length++] = *text == '\n' ? 'n' : *text;
+    }
+    return shown;
 }
 
 // Some templates write earlier turns differently once an answer follows: Mistral's drops the system prompt.
@@ -87,11 +100,10 @@ static bool join_to_prompt(const chat_format *format, const cJSON *answer, chat_
         begin = MAX(begin, chat_after_origin(answered, answered->text.count, ORIGIN_CONTENT));
     }
     if (*unmatched)
-        return HONE_FAIL(
-            error, HONE_INVALID,
-            "%s ends a prompt with \"%.200s\", and this answer, \"%.200s\", does not go on from there; "
-            "change the data, or see --template-var and --chat-template",
-            format->name, opening, written);
+        return HONE_FAIL(error, HONE_INVALID,
+                         "%s ends a prompt with \"%s\", and this answer, \"%s\", does not go on from there; "
+                         "change the data, or see --template-var and --chat-template",
+                         format->name, excerpt_of(opening).text, excerpt_of(written).text);
 
     jinja_output joined = {0};
     bool ok = append_from(&joined, prompt, 0, error) && append_content(&joined, content, error) &&

@@ -24,8 +24,17 @@ static bool is_text(const char *bytes, size_t size) {
     return true;
 }
 
+// Without what editors add unseen: a byte-order mark, and blank lines after the last statement, which would
+// end up in every prompt.
+static const char *tidy(char *text, size_t size) {
+    while (size && strchr(CHAT_SPACES, text[size - 1]))
+        size--;
+    if (!size || (size >= 2 && !strncmp(text + size - 2, "%}", 2)))
+        text[size] = 0;
+    return strncmp(text, "\xef\xbb\xbf", 3) ? text : text + 3;
+}
+
 static char *read_template_file(const char *path, hone_error *error) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     if (!file_exists(path)) {
         hone_error_set(error, HONE_INVALID,
                        "--chat-template %s is not a file, nor one of " CHAT_BUILTIN_NAMES, path);
@@ -33,14 +42,17 @@ static char *read_template_file(const char *path, hone_error *error) {
     }
     size_t size;
     char *text = file_read(path, &size, error), *source = NULL;
-    if (text && !is_text(text, size))
+    const char *tidied = text && is_text(text, size) ? tidy(text, size) : NULL;
+    if (text && !tidied)
         hone_error_set(error, HONE_INVALID, "the chat template %s is not UTF-8 text; save it as UTF-8", path);
     else if (text && file_has_suffix(path, ".json"))
         hone_error_set(error, HONE_INVALID,
                        "--chat-template takes a Jinja file; save the text of \"chat_template\" in %s as one",
                        path);
+    else if (text && !*tidied)
+        hone_error_set(error, HONE_INVALID, "the chat template %s is empty", path);
     else if (text)
-        source = copy_string(text + (strncmp(text, byte_order_mark, 3) ? 0 : 3), error);
+        source = copy_string(tidied, error);
     free(text);
     return source;
 }

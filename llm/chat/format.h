@@ -4,6 +4,8 @@
 #include "llm/chat/chat.h"
 #include "llm/template/jinja.h"
 
+#define CHAT_SPACES " \t\r\n"
+
 struct chat_format {
     const hone_tokenizer *tokenizer;
     char *name; // for messages

@@ -119,8 +119,9 @@ static jinja_value apply(jinja_run *run, jinja_scope *scope, const jinja_node *n
     case NODE_ITEM:
         return get_item(run, first, jinja_evaluate(run, scope, second));
     case NODE_SLICE: {
-        const jinja_value *bounds = evaluate_chain(run, scope, second).positional.items;
-        return jinja_part(run, first, bounds[0], bounds[1], bounds[2]);
+        jinja_value start = jinja_evaluate(run, scope, second);
+        jinja_value stop = jinja_evaluate(run, scope, node->children[2]);
+        return jinja_part(run, first, start, stop, jinja_evaluate(run, scope, node->children[3]));
     }
     case NODE_NOT:
         return jinja_boolean(!jinja_truth(first));

@@ -85,9 +85,8 @@ static jinja_node *new_constant(jinja_parser *parser, jinja_value value) {
     return node;
 }
 
-// Items with commas between, and perhaps after, up to and including `closer`.
-static jinja_node *parse_items(jinja_parser *parser, const char *closer,
-                               jinja_node *(*parse_item)(jinja_parser *parser)) {
+jinja_node *jinja_parse_items(jinja_parser *parser, const char *closer,
+                              jinja_node *(*parse_item)(jinja_parser *parser)) {
     jinja_node *first = NULL, **link = &first;
     while (!jinja_sees(parser, closer)) {
         for (*link = parse_item(parser); *link;)
@@ -149,9 +148,10 @@ static jinja_node *parse_atom(jinja_parser *parser) {
     if (jinja_accept(parser, "none") || jinja_accept(parser, "None"))
         return new_constant(parser, jinja_none());
     if (jinja_accept(parser, "["))
-        return jinja_new_node(parser, NODE_LIST, parse_items(parser, "]", jinja_parse_expression), NULL);
+        return jinja_new_node(parser, NODE_LIST, jinja_parse_items(parser, "]", jinja_parse_expression),
+                              NULL);
     if (jinja_accept(parser, "{"))
-        return jinja_new_node(parser, NODE_DICT, parse_items(parser, "}", parse_member), NULL);
+        return jinja_new_node(parser, NODE_DICT, jinja_parse_items(parser, "}", parse_member), NULL);
     if (jinja_accept(parser, "(")) {
         jinja_node *inner = jinja_sees(parser, ")") ? jinja_new_node(parser, NODE_TUPLE, NULL, NULL)
                                                     : jinja_parse_tuple(parser, jinja_parse_expression);
@@ -171,15 +171,15 @@ static jinja_node *parse_bound(jinja_parser *parser) {
 }
 
 static jinja_node *parse_subscript(jinja_parser *parser, jinja_node *object) {
-    jinja_node *key = parse_bound(parser);
-    bool is_slice = jinja_accept(parser, ":");
-    if (is_slice) {
-        key->next = parse_bound(parser);
-        key->next->next =
+    jinja_node *node = jinja_new_node(parser, NODE_ITEM, object, parse_bound(parser));
+    if (jinja_accept(parser, ":")) {
+        node->kind = NODE_SLICE;
+        node->children[2] = parse_bound(parser);
+        node->children[3] =
             jinja_accept(parser, ":") ? parse_bound(parser) : new_constant(parser, jinja_none());
     }
     jinja_expect(parser, "]");
-    return jinja_new_node(parser, is_slice ? NODE_SLICE : NODE_ITEM, object, key);
+    return node;
 }
 
 static jinja_node *parse_postfixes(jinja_parser *parser, jinja_node *node) {
@@ -188,7 +188,7 @@ static jinja_node *parse_postfixes(jinja_parser *parser, jinja_node *node) {
             node = parse_subscript(parser, node);
         } else if (jinja_accept(parser, "(")) {
             node = jinja_new_node(parser, NODE_CALL, node, NULL);
-            node->children[1] = parse_items(parser, ")", parse_argument);
+            node->children[1] = jinja_parse_items(parser, ")", parse_argument);
         } else if (!jinja_accept(parser, ".")) {
             return node;
         } else if (parser->token->value.kind == JINJA_INTEGER) {
@@ -204,7 +204,7 @@ jinja_node *jinja_parse_filter(jinja_parser *parser, jinja_node *subject) {
     jinja_node *filter = jinja_parse_name(parser, NODE_FILTER, subject);
     filter->builtin = jinja_find_builtin(filter->value.text, JINJA_FILTER);
     if (jinja_accept(parser, "("))
-        filter->children[1] = parse_items(parser, ")", parse_argument);
+        filter->children[1] = jinja_parse_items(parser, ")", parse_argument);
     return filter;
 }
 
@@ -220,7 +220,7 @@ static jinja_node *parse_test(jinja_parser *parser, jinja_node *subject) {
     jinja_node *test = jinja_parse_name(parser, NODE_TEST, subject);
     test->builtin = jinja_find_builtin(test->value.text, JINJA_TEST);
     if (jinja_accept(parser, "("))
-        test->children[1] = parse_items(parser, ")", parse_argument);
+        test->children[1] = jinja_parse_items(parser, ")", parse_argument);
     else if (sees_bare_argument(parser))
         test->children[1] = parse_postfixes(parser, parse_atom(parser));
     return negated ? jinja_new_node(parser, NODE_NOT, test, NULL) : test;

@@ -88,16 +88,17 @@ static jinja_node *parse_set(jinja_parser *parser) {
     return node;
 }
 
+static jinja_node *parse_parameter(jinja_parser *parser) {
+    jinja_node *parameter = jinja_parse_name(parser, NODE_KEYWORD, NULL);
+    if (jinja_accept(parser, "="))
+        parameter->children[0] = jinja_parse_expression(parser);
+    return parameter;
+}
+
 static jinja_node *parse_macro(jinja_parser *parser) {
     jinja_node *node = jinja_parse_name(parser, NODE_MACRO, NULL);
     jinja_expect(parser, "(");
-    for (jinja_node **link = &node->children[0]; !jinja_accept(parser, ")"); link = &(*link)->next) {
-        if (node->children[0])
-            jinja_expect(parser, ",");
-        *link = jinja_parse_name(parser, NODE_KEYWORD, NULL);
-        if (jinja_accept(parser, "="))
-            (*link)->children[0] = jinja_parse_expression(parser);
-    }
+    node->children[0] = jinja_parse_items(parser, ")", parse_parameter);
     node->children[1] = parse_sealed_body(parser, "endmacro");
     return node;
 }

@@ -15,7 +15,7 @@ typedef enum jinja_node_kind {
     NODE_KEYWORDS,    // dict; arguments written as **dict
     NODE_ATTRIBUTE,   // object; `value` is its name, and `builtin` the method of that name, if any
     NODE_ITEM,        // object, key
-    NODE_SLICE,       // object, start and stop and step
+    NODE_SLICE,       // object, start, stop, step
     NODE_CALL,        // callee, arguments...
     NODE_FILTER,      // subject, arguments...; `value` is its name, and `builtin` NULL if it is unknown
     NODE_TEST,        // as a filter
@@ -69,5 +69,8 @@ jinja_node *jinja_parse_expression(jinja_parser *parser);
 jinja_node *jinja_parse_unconditional(jinja_parser *parser);
 // One item, or a tuple of several with commas between.
 jinja_node *jinja_parse_tuple(jinja_parser *parser, jinja_node *(*parse_item)(jinja_parser *parser));
+// A chain of items with commas between, and perhaps after, up to and including `closer`.
+jinja_node *jinja_parse_items(jinja_parser *parser, const char *closer,
+                              jinja_node *(*parse_item)(jinja_parser *parser));
 // A filter's name and arguments.
 jinja_node *jinja_parse_filter(jinja_parser *parser, jinja_node *subject);

@@ -197,7 +197,7 @@ static void a_template_is_chosen_by_name_or_file(void **state) {
     check((example){PLAIN, {.chat_template = "chatml"}, .messages = asked, .prompt = true},
           "(user\na)\n(assistant\n");
     check((example){PLAIN, {.chat_template = "chatm"}}, "error: chatm is not a file, nor one of chatml");
-    static const char windows[] = "\xef\xbb\xbf{{ messages[0].content }}\r\nb\r\n";
+    static const char windows[] = "\xef\xbb\xbf{% if 1 %}{{ messages[0].content }}\r\nb{% endif %}\r\n\r\n";
     assert_ok(file_write("mine.jinja", windows, sizeof windows - 1, &error));
     check((example){PLAIN, {.chat_template = "mine.jinja"}, .messages = asked, .prompt = true}, "a\nb");
 }
