@@ -25,7 +25,7 @@ enum {
     CHEAP_VALIDATION_TOKENS = 32768,
     MOST_VALIDATIONS = 20,
 };
-static const double LORA_RATE = 2e-4, FULL_RATE = 2e-5, UNTRAINED_RATE_BY_WIDTH = 0.5;
+static const double LORA_RATE = 2e-4, FULL_RATE = 2e-5, UNTRAINED_RATE_BY_WIDTH = 0.25;
 
 bool choose_check(const hone_train_options *options, hone_error *error) {
     const struct {

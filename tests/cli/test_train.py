@@ -254,7 +254,7 @@ def test_a_new_model_gets_a_higher_rate_once(hone):
     model = tiny_models.write_model(hone.folder / "new.gguf", keys={"hone.untrained": True})
     rows = id_rows([20])
     assert "add --full" in train(hone, model, rows, "--steps", 1).err
-    assert train(hone, model, rows, "--steps", 1, "--full").events("step")[0]["lr"] == 0.5 / 64
+    assert train(hone, model, rows, "--steps", 1, "--full").events("step")[0]["lr"] == 0.25 / 64
     (hone.folder / "out.gguf").replace(model)
     assert train(hone, model, rows, "--steps", 1, "--full").events("step")[0]["lr"] == 2e-5
 
