@@ -87,8 +87,8 @@ static void warn(const export_weights *weights, const metadata *keys) {
             hone_type_describe(weights->tensors.items[i].shape.type).block_elements > 1 &&
             hone_type_describe(weights->model->source->tensors.items[i].shape.type).block_elements > 1;
     if (requantised)
-        report_note(listener, "the model is already quantised; rounding it again loses more than one "
-                              "rounding of the original would");
+        report_note(listener, "the model is already quantised, and rounding it again loses more; for a "
+                              "better result, give the unquantised model with -m");
     if (weights->tied != weights->model->info.tied)
         report_note(listener, "the embedding and the output now differ, so each is stored");
     if (!metadata_find(keys, "tokenizer.ggml.tokens"))

@@ -140,7 +140,7 @@ def test_a_merge_keeps_what_llama_cpp_gains_from_the_adapter(hone, tiny, llama, 
     base, adapter = tmp_path / "base.gguf", tmp_path / "adapter.gguf"
     llama("quantize", tiny("llama-wide").gguf, base, "Q4_K_M", 1)
     (tmp_path / "train.txt").write_text(TEXT)
-    hone("train", "-m", base, "-f", "train.txt", "-o", adapter, "--steps", 4, "--val-split", 0)
+    hone("train", "-m", base, "-f", "train.txt", "-o", adapter, "--steps", 12, "--val-split", 0)
     hone("merge", "-m", base, "--lora", adapter, "-o", "merged.gguf")
     before, after = loss_in_llama_cpp(llama, base), loss_in_llama_cpp(llama, base, "--lora", adapter)
     assert before - after > 0.3
