@@ -74,11 +74,15 @@ bool generator_place(hone_generator *generator, const network_pass *pass, size_t
     if (id < 0 || id >= generator->info->vocabulary)
         return HONE_FAIL(error, HONE_INVALID, "token %d is outside the model's vocabulary of %d", id,
                          generator->info->vocabulary);
+    token_list *held = &generator->lanes[lane];
+    if (held->count >= (size_t)generator->cache.context)
+        return HONE_FAIL(error, HONE_INVALID, "a sequence is longer than its %d rows of the cache",
+                         generator->cache.context);
     int32_t *place = pass->places + token * HONE_PLACE_COLUMNS;
     pass->ids[token] = id;
     place[HONE_PLACE_BASE] = lane * generator->cache.context;
-    place[HONE_PLACE_POSITION] = (int32_t)generator->lanes[lane].count;
-    return LIST_PUSH(&generator->lanes[lane], id, error);
+    place[HONE_PLACE_POSITION] = (int32_t)held->count;
+    return LIST_PUSH(held, id, error);
 }
 
 // The ids of a feed that go into a pass which already has `tokens`.
