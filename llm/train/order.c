@@ -3,7 +3,7 @@
 #include "core/support/memory.h"
 #include "llm/base/random.h"
 
-enum { ROUNDS = 8 };
+enum { ROUNDS = 8, MOST_WALKED = 1 << 20 };
 
 // A Feistel network permutes the numbers of 2 * `half` bits, whatever its round function.
 static uint64_t permute(uint64_t number, int half, uint64_t key) {
@@ -47,10 +47,14 @@ bool order_advance(const order *walk, int64_t tokens, uint64_t *place, hone_erro
     return true;
 }
 
-bool order_count_steps(const order *walk, int64_t tokens, int64_t *steps, hone_error *error) {
-    *steps = 0;
-    for (uint64_t place = 0; place < walk->end; ++*steps)
+bool order_count_steps(order *walk, int64_t tokens, int64_t *steps, hone_error *error) {
+    uint64_t limit = round_up(MOST_WALKED, hone_data_summarize(walk->data)->sequences), place = 0;
+    for (*steps = 0; place < MIN(walk->end, limit); ++*steps)
         if (!order_advance(walk, tokens, &place, error))
             return false;
+    if (place < walk->end) {
+        *steps = (int64_t)((double)*steps * ((double)walk->end / (double)place) + 0.5);
+        walk->end = UINT64_MAX;
+    }
     return true;
 }

@@ -59,6 +59,9 @@ static void steps_hold_whole_sequences_of_one_epoch(void **model) {
     assert_int_equal(steps, 5);
     assert_ok(order_count_steps(&walk, 1, &steps, &error));
     assert_int_equal(steps, 11);
+    walk.end = 7 * UINT64_C(1000000000);
+    assert_ok(order_count_steps(&walk, 4 * LENGTH - 1, &steps, &error));
+    assert_int_equal(steps, 3 * INT64_C(1000000000));
     hone_data_free(data);
 }
 
