@@ -147,7 +147,7 @@ static void report(job *work, double seconds) {
         samples_clear(&few);
     }
     report_outcome(end, info, seconds);
-    report_command(work->given, work->run.output);
+    report_command(work->given, work->data, work->run.output);
 }
 
 bool command_train(const options *given, hone_error *error) {

@@ -142,7 +142,8 @@ static void print_arguments(const char *before, const setting *values) {
         print_argument(before, values->texts.items[i]);
 }
 
-void report_command(const options *given, const char *output) {
+void report_command(const options *given, const hone_data *data, const char *output) {
+    bool raw = given->raw.on || !hone_data_summarize(data)->rows; // plain text is continued, not answered
     print_argument("\nTry it:\n  ", given->program);
     print_argument(" run -m ", given->full.on ? output : given->model.text);
     if (!given->full.on) {
@@ -150,5 +151,5 @@ void report_command(const options *given, const char *output) {
         print_arguments(" --override-kv ", &given->override_kv);
     }
     print_arguments(" --template-var ", &given->template_var);
-    terminal_print("%s -p 'Your prompt'\n", given->raw.on ? " --raw" : "");
+    terminal_print("%s -p 'Your prompt'\n", raw ? " --raw" : "");
 }

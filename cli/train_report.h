@@ -11,4 +11,4 @@ void report_step(const hone_train_progress *now, int64_t steps);
 void report_curve(const hone_train_progress *end, int64_t steps);
 void report_outcome(const hone_train_progress *end, const hone_train_info *info, double seconds);
 // The command that runs the result, for any POSIX shell.
-void report_command(const options *given, const char *output);
+void report_command(const options *given, const hone_data *data, const char *output);

@@ -14,8 +14,7 @@ enum {
     FEWEST_STEP_TOKENS = 256,
     FEWEST_STEP_SEQUENCES = 2,
     MOST_STEP_SEQUENCES = 16,
-    STEPS_IN_EPOCH = 250, // that the default step size aims at
-    ENOUGH_STEPS = 100,   // that the default epochs aim at
+    ENOUGH_STEPS = 250, // the default step size and epochs aim at this many
     MOST_DEFAULT_EPOCHS = 4,
     WARMUP_PART = 20,
     LONGEST_WARMUP = 100,
@@ -24,6 +23,7 @@ enum {
     MOST_SPLIT_SEQUENCES = 200,
     CHEAP_VALIDATION_TOKENS = 32768,
     MOST_VALIDATIONS = 20,
+    SMALL_MODEL_PARAMETERS = 100000000,
 };
 static const double LORA_RATE = 2e-4, FULL_RATE = 2e-5, UNTRAINED_RATE_BY_WIDTH = 0.25;
 
@@ -80,7 +80,9 @@ double choose_rate(const hone_train_options *settings, const hone_model *model,
     if (untrained && !settings->full)
         report_note(listener, "%s has random weights, so an adapter will learn little; add --full",
                     model->info.name);
-    double full_rate = untrained ? UNTRAINED_RATE_BY_WIDTH / model->info.width : FULL_RATE;
+    double highest = UNTRAINED_RATE_BY_WIDTH / model->info.width;
+    double scaled = FULL_RATE * fmax(1, SMALL_MODEL_PARAMETERS / (double)model->info.parameters);
+    double full_rate = untrained ? highest : fmin(highest, scaled);
     return or_default(settings->rate, settings->full ? full_rate : LORA_RATE);
 }
 
@@ -105,7 +107,7 @@ static int at_least_context(int asked, int fallback, const char *option, const h
 // Small data needs small steps to get enough of them, and large data can afford steadier ones.
 static int default_step_tokens(const hone_data_summary *data) {
     double count = (double)data->sequences, mean_length = (double)data->tokens / count;
-    double sequences = clamp(count / STEPS_IN_EPOCH, FEWEST_STEP_SEQUENCES, MOST_STEP_SEQUENCES);
+    double sequences = clamp(count / ENOUGH_STEPS, FEWEST_STEP_SEQUENCES, MOST_STEP_SEQUENCES);
     return (int)round_up((size_t)clamp(sequences * mean_length, FEWEST_STEP_TOKENS, 1 << 24), 64);
 }
 

@@ -105,13 +105,23 @@ static bool same_when_trimmed(const char *a, const char *b) {
     return length == trim(&b) && !memcmp(a, b, length);
 }
 
+// Many templates open a turn with its role, on a line of its own.
+static const char *without_role(const char *turn) {
+    static const char role[] = "user\n";
+    turn += strncmp(turn, role, strlen(role)) ? 0 : strlen(role);
+    return turn + strspn(turn, "\n");
+}
+
 static bool grade(const examination *exam, const asked *row, hone_graded_receiver *receive, void *user,
                   hone_error *error) {
     char *question = last_turn(exam->tokenizer, row->ids, row->sequence.prompt_length, error);
     char *expected = question ? hone_data_answer(exam->data, row->index, error) : NULL;
-    hone_graded_answer answer = {&row->sequence, question, expected, row->text,
-                                 expected && same_when_trimmed(expected, row->text)};
-    bool ok = expected && receive(user, &answer, error);
+    bool ok = expected;
+    if (ok) {
+        hone_graded_answer answer = {&row->sequence, without_role(question), expected, row->text,
+                                     same_when_trimmed(expected, row->text)};
+        ok = receive(user, &answer, error);
+    }
     free(question);
     free(expected);
     return ok;

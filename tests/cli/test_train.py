@@ -121,7 +121,8 @@ def test_a_batch_below_the_context_is_raised_and_says_so(hone, model):
 
 def test_a_text_shorter_than_the_context_trains_and_an_empty_one_is_refused(hone, model):
     (hone.folder / "short.txt").write_text("To be, or not to be")
-    steps = hone("train", "-m", model, "-f", "short.txt", "-c", 256, "--lr", 0.01, "--json").events("step")
+    assert " --raw " in hone("train", "-m", model, "-f", "short.txt", "-c", 256, "--lr", 0.01).out
+    _, *steps, _ = read_rows(hone.folder / "model-short-lora.metrics.jsonl")
     assert steps[-1]["loss"] < steps[0]["loss"]
     (hone.folder / "empty.txt").write_text("")
     assert "empty.txt" in hone.fails("train", "-m", model, "-f", "empty.txt")
@@ -228,7 +229,7 @@ def test_a_model_and_a_file_are_enough_and_the_report_ends_with_a_command_that_w
         assert words in result.err
     before, after = map(float, re.search(r"Validation loss: (\S+) before, (\S+) after", result.out).groups())
     assert after < before
-    for words in ("Training loss", "\nprompt ", "\nexpected ", "\nbefore ", "\nafter "):
+    for words in ("Training loss", "\nprompt   number ", "\nexpected ", "\nbefore ", "\nafter "):
         assert words in result.out
     command = result.out.splitlines()[-1] + " -n 2"
     subprocess.run(["sh", "-c", command], cwd=hone.folder, env=hone.env, check=True, capture_output=True)
@@ -251,12 +252,17 @@ def test_training_goes_on_from_an_adapter_with_its_rank_and_alpha(hone, model):
 
 
 def test_a_new_model_gets_a_higher_rate_once(hone):
-    model = tiny_models.write_model(hone.folder / "new.gguf", keys={"hone.untrained": True})
-    rows = id_rows([20])
-    assert "add --full" in train(hone, model, rows, "--steps", 1).err
-    assert train(hone, model, rows, "--steps", 1, "--full").events("step")[0]["lr"] == 0.25 / 64
+    sizes = {"vocabulary": 8192}  # a million parameters: enough for the two rates to differ
+    model = tiny_models.write_model(hone.folder / "new.gguf", keys={"hone.untrained": True}, **sizes)
+    parameters = sum(tensor.size for tensor in tensors(model).values())
+
+    def rate():
+        return train(hone, model, id_rows([20]), "--steps", 1, "--full").events("step")[0]["lr"]
+
+    assert "add --full" in train(hone, model, id_rows([20]), "--steps", 1).err
+    assert rate() == 0.25 / 64
     (hone.folder / "out.gguf").replace(model)
-    assert train(hone, model, rows, "--steps", 1, "--full").events("step")[0]["lr"] == 2e-5
+    assert rate() == pytest.approx(2e-5 * 1e8 / parameters)
 
 
 class TestMemory:

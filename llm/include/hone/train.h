@@ -39,7 +39,7 @@ typedef struct hone_train_options {
 
     hone_optimizer optimizer;
     hone_schedule schedule;
-    double rate;         // the peak learning rate: 2e-4, or for `full` 2e-5 (more if untrained); or NONE
+    double rate;         // the peak learning rate: 2e-4, or for `full` 2e-5 (more if small or new); or NONE
     int64_t warmup;      // steps: a twentieth of the run, up to 100; or NONE
     double weight_decay; // of matrices, decoupled from the gradient
     double clip;         // the gradient's largest norm: 1; or NONE
