@@ -143,10 +143,12 @@ static const char *choose(const repository *hub) {
     return chosen ? chosen : find_gguf(hub, "");
 }
 
-static bool explain_no_choice(const repository *hub, const char *name, hone_error *error) {
-    if (find_file(hub, hub->path, "adapter_config.json").name)
-        return HONE_FAIL(error, HONE_INVALID,
-                         "hf:%s is an adapter, not a model; download it and give it with --lora", name);
+static void explain_no_choice(const repository *hub, const char *name, hone_error *error) {
+    if (find_file(hub, hub->path, "adapter_config.json").name) {
+        hone_error_set(error, HONE_INVALID,
+                       "hf:%s is an adapter, not a model; download it and give it with --lora", name);
+        return;
+    }
     hone_error_set(error, HONE_INVALID, "hf:%s names no GGUF file or safetensors model", name);
     const char *separator = "; the repository has ";
     const cJSON *entry, *files = json_member(hub->listing, "files");
@@ -158,7 +160,6 @@ static bool explain_no_choice(const repository *hub, const char *name, hone_erro
             separator = ", ";
         }
     }
-    return false;
 }
 
 static char *cached_path(const repository *hub, const char *name, hone_error *error) {
@@ -225,7 +226,9 @@ static bool fetch_folder(const repository *hub, const char *local, hone_error *e
 
 static char *fetch_model(const repository *hub, const char *name, hone_error *error) {
     const char *chosen = choose(hub);
-    char *local = chosen || explain_no_choice(hub, name, error) ? cached_path(hub, chosen, error) : NULL;
+    if (!chosen)
+        explain_no_choice(hub, name, error);
+    char *local = chosen ? cached_path(hub, chosen, error) : NULL;
     if (!local)
         return NULL;
     if (strcmp(chosen, hub->path) != 0 && !*hub->tag)
