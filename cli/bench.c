@@ -28,19 +28,20 @@ static bool open_model(const options *given, loaded_model *loaded, hone_error *e
 
 static bool measure(const options *given, const loaded_model *loaded, hone_runtime *runtime, bench_test test,
                     hone_speed *speed, hone_error *error) {
-    int context = given->ctx_size.integer ? (int)given->ctx_size.integer : USUAL_CONTEXT;
+    int context = (int)integer_or(&given->timed_context, USUAL_CONTEXT);
     if (test == TEST_TRAIN) {
         hone_train_options training = setup_train_options(given, loaded);
+        training.steps = given->rounds.integer;
         return hone_bench_training(loaded->model, runtime, context, &training, speed, error);
     }
-    int generated = given->n_predict.integer > 0 ? (int)given->n_predict.integer : USUAL_GENERATED;
+    int generated = (int)integer_or(&given->timed_tokens, USUAL_GENERATED);
     hone_generator_options usual = setup_generator_options(given, loaded, NULL);
     hone_bench_options inference = {
         .size = sizeof inference,
         .tokens = test == TEST_PROMPT ? context : generated,
         .pass_tokens = test == TEST_PROMPT ? usual.pass_tokens : 1,
         .depth = (int)given->depth.integer,
-        .rounds = (int)given->steps.integer,
+        .rounds = (int)given->rounds.integer,
         .precision = usual.precision,
         .cache_type = usual.cache_type,
         .memory_budget = usual.memory_budget,

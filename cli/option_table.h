@@ -25,7 +25,7 @@ OPTION(type, "--type", TEXT, 0, 0, MERGE | CONVERT | BENCH, "TYPE",
        "how weights are stored, such as F16, BF16, Q8_0 or Q4_K_M")
 
 // ---- Data and templates ----
-OPTION(ctx_size, "--ctx-size -c", INTEGER, 0, 1 << 24, LOADERS | INSPECT | INIT | BENCH, "TOKENS",
+OPTION(ctx_size, "--ctx-size -c", INTEGER, 0, 1 << 24, LOADERS | INSPECT | INIT, "TOKENS",
        "the longest sequence (default: sized to the job, up to the model's)")
 OPTION(raw, "--raw", FLAG, 0, 0, LOADERS | INSPECT, "", "take prompts as they are, without the chat template")
 OPTION(prompt_column, "--prompt-column", TEXT, 0, 0, DATA_READERS, "NAME", "the column that holds prompts")
@@ -38,7 +38,7 @@ OPTION(template_var, "--template-var", TEXTS, 0, 0, LOADERS | INSPECT, "NAME=VAL
 
 // ---- Training ----
 OPTION(epochs, "--epochs", NUMBER, 1e-6, 1e6, TRAIN, "N", "passes over the data (default: by its size)")
-OPTION(steps, "--steps", INTEGER, 0, 2e9, TRAIN | BENCH, "N", "optimizer steps, in place of --epochs")
+OPTION(steps, "--steps", INTEGER, 0, 2e9, TRAIN, "N", "optimizer steps, in place of --epochs")
 OPTION(batch_size, "--batch-size -b", INTEGER, 1, 1 << 30, LOADERS | INSPECT | BENCH, "TOKENS",
        "tokens in one optimizer step, or in one batch of a prompt")
 OPTION(ubatch_size, "--ubatch-size -ub", INTEGER, 1, 1 << 24, LOADERS | INSPECT | BENCH, "TOKENS",
@@ -69,7 +69,7 @@ OPTION(overwrite, "--overwrite", FLAG, 0, 0, TRAIN, "", "discard what an earlier
 OPTION(generate, "--generate", FLAG, 0, 0, EVAL, "", "also answer the prompts, and count exact matches")
 
 // ---- Generation ----
-OPTION(n_predict, "--n-predict -n --predict", INTEGER, -1, 2e9, GENERATORS | EVAL | BENCH, "TOKENS",
+OPTION(n_predict, "--n-predict -n --predict", INTEGER, -1, 2e9, GENERATORS | EVAL, "TOKENS",
        "the most tokens to generate; -1 is no limit")
 OPTION(system, "--system -sys --system-prompt", TEXT, 0, 0, GENERATORS, "TEXT", "the system prompt")
 OPTION(temp, "--temp --temperature", NUMBER, 0, 1e3, GENERATORS, "X",
@@ -104,6 +104,11 @@ OPTION(samples, "--samples", INTEGER, -1, 2e9, INSPECT, "N",
 OPTION(op, "--op -o", TEXT, 0, 0, CHECK, "OP", "check this op alone")
 OPTION(shape, "--shape --preset", TEXT, 0, 0, BENCH | INIT, "NAME", "a preset's shape, such as qwen3-0.6b")
 OPTION(test, "--test", CHOICE, 0, 0, BENCH, "all|train|prompt|generate", "what to time (default: all)")
+OPTION(rounds, "--steps", INTEGER, 1, 1e6, BENCH, "N", "timed rounds of each test (default: 3)")
+OPTION(timed_context, "--ctx-size -c", INTEGER, 2, 1 << 23, BENCH, "TOKENS",
+       "the length of a training sequence, and of the prompt (default: 512)")
+OPTION(timed_tokens, "--n-predict -n", INTEGER, 1, 1 << 23, BENCH, "TOKENS",
+       "tokens to generate in a round (default: 64)")
 OPTION(depth, "--depth -d --n-depth", INTEGER, 0, 1 << 23, BENCH, "TOKENS",
        "tokens already in the cache when a prompt or generation is timed")
 
