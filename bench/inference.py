@@ -14,7 +14,9 @@ from training import HONE
 
 
 def run_json(*command: object) -> Any:
-    return json.loads(subprocess.run([str(word) for word in command], stdout=subprocess.PIPE, check=True).stdout)
+    return json.loads(
+        subprocess.run([str(word) for word in command], stdout=subprocess.PIPE, check=True).stdout
+    )
 
 
 def compare(options: argparse.Namespace, model: Path, depth: int, test: str) -> None:
@@ -28,7 +30,9 @@ def compare(options: argparse.Namespace, model: Path, depth: int, test: str) -> 
         *("-p", prompt, "-n", generated, "-d", depth, *common),
     )
     ours, theirs = hone["tokens_per_second"], max(run["avg_ts"] for run in runs)
-    print(f"| {model.name} | {test} | {depth} | {ours:,.1f} | {theirs:,.1f} | {ours / theirs:.2f} |", flush=True)
+    print(
+        f"| {model.name} | {test} | {depth} | {ours:,.1f} | {theirs:,.1f} | {ours / theirs:.2f} |", flush=True
+    )
 
 
 def main() -> None:

@@ -25,7 +25,7 @@ COMMAND(tokenize, TOKENIZE, "-m", "-m MODEL (-p TEXT | -f FILE)", "show the toke
 COMMAND(inspect, INSPECT, "-m", "-m MODEL [-f DATA]", "show what is in a model, or what a data file will teach")
 
 // ---- Devices ----
-COMMAND(devices, DEVICES, "", "", "list the plugins and their devices")
+COMMAND(devices, DEVICES, "", "", "list the plugins and their devices; with -m, where its layers would go")
 COMMAND(check, CHECK, "", "[-o OP] [--device PLUGIN[:INDEX]]", "test a device's kernels against the reference")
 
 // ---- Speed ----

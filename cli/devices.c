@@ -1,6 +1,7 @@
 // hone devices: the plugins on the search path, and their devices.
 #include "commands.h"
 #include "core/support/report.h"
+#include "forecast.h"
 
 static const char *kind_name(const hone_device_info *info) {
     static const char *const names[] = {"software", "integrated GPU", "CPU", "GPU"};
@@ -48,12 +49,23 @@ static void show(void *user, const hone_finding *finding) {
                        finding->path);
 }
 
+static bool show_placement(const options *given, hone_error *error) {
+    loaded_model loaded = {0};
+    hone_data *data = setup_model(given, &loaded, error) ? forecast_data(given, &loaded, error) : NULL;
+    bool ok = data && forecast_show(given, &loaded, data, error);
+    hone_data_free(data);
+    loaded_model_free(&loaded);
+    return ok;
+}
+
 bool command_devices(const options *given, hone_error *error) {
     listing list = {given->json.on};
     char *config = setup_runtime_config(given, error);
     bool ok = config && hone_survey(config, show, &list, error);
     free(config);
-    return ok && (list.devices || HONE_FAIL(error, HONE_DEVICE,
-                                            "no device was found; name the folder that holds "
-                                            "hone-cpu.so in HONE_PLUGIN_PATH"));
+    return ok &&
+           (list.devices || HONE_FAIL(error, HONE_DEVICE,
+                                      "no device was found; name the folder that holds "
+                                      "hone-cpu.so in HONE_PLUGIN_PATH")) &&
+           (!given->model.given || show_placement(given, error));
 }

@@ -1,11 +1,12 @@
 // hone inspect: what is in a model, exactly what data will teach it, and the memory that would take.
 #include "commands.h"
+#include "forecast.h"
 
 #include "core/support/report.h"
 #include <hone/train.h>
 #include <inttypes.h>
 
-enum { DEFAULT_SAMPLES = 3, FORECAST_CONTEXT = 512, FORECAST_SEQUENCES = 64 };
+enum { DEFAULT_SAMPLES = 3 };
 
 // ---- The model ----
 
@@ -180,57 +181,12 @@ static bool show_data(const options *given, hone_model *model, const hone_data *
            show_samples(given, model, data, error);
 }
 
-// ---- Training ----
-
-static bool forecast_line(const hone_train_info *plan, hone_error *error) {
-    line_begin("done");
-    line_integer("memory_bytes", (int64_t)plan->memory_bytes);
-    line_integer("trained_parameters", (int64_t)plan->trained_parameters);
-    line_integer("pass_tokens", plan->options->pass_tokens);
-    line_integer("recomputed_blocks", plan->recomputed_blocks);
-    return line_end(error);
-}
-
-static bool print_forecast(const hone_train_info *plan, hone_error *error) {
-    if (plan->options->full)
-        terminal_print("training    every weight\n");
-    else
-        terminal_print("training    an adapter of rank %d, with %.2f million weights\n", plan->options->rank,
-                       (double)plan->trained_parameters / 1e6);
-    terminal_print("  memory    %s, in passes of %d tokens", size_text(plan->memory_bytes).text,
-                   plan->options->pass_tokens);
-    terminal_print(plan->recomputed_blocks ? ", recomputing %d blocks\n" : "\n", plan->recomputed_blocks);
-    return terminal_check(error);
-}
-
-// Without --memory there is no budget, so that a job too large for this machine still gets its figure.
-static bool show_forecast(const options *given, const loaded_model *loaded, hone_data *data,
-                          hone_error *error) {
-    hone_train_options run = setup_train_options(given, loaded);
-    run.memory_budget = given->memory.given ? run.memory_budget : UINT64_MAX;
-    hone_runtime *runtime = setup_runtime(given, error);
-    hone_trainer *trainer = runtime ? hone_trainer_new(loaded->model, runtime, data, &run, error) : NULL;
-    bool ok =
-        trainer && (given->json.on ? forecast_line : print_forecast)(hone_trainer_describe(trainer), error);
-    hone_trainer_free(trainer);
-    hone_runtime_free(runtime);
-    return ok;
-}
-
-static hone_data *open_data(const options *given, const loaded_model *loaded, hone_error *error) {
-    if (given->file.given)
-        return setup_data(given, &given->file, loaded, error);
-    int usual = MIN(FORECAST_CONTEXT, hone_model_describe(loaded->model)->context);
-    int context = given->ctx_size.integer ? (int)given->ctx_size.integer : usual;
-    return hone_data_invent(loaded->model, FORECAST_SEQUENCES, context, error);
-}
-
 bool command_inspect(const options *given, hone_error *error) {
     loaded_model loaded = {0};
-    hone_data *data = setup_model(given, &loaded, error) ? open_data(given, &loaded, error) : NULL;
+    hone_data *data = setup_model(given, &loaded, error) ? forecast_data(given, &loaded, error) : NULL;
     bool ok = data && (given->json.on ? model_line : print_model)(hone_model_describe(loaded.model), error) &&
               (!given->file.given || show_data(given, loaded.model, data, error)) &&
-              show_forecast(given, &loaded, data, error);
+              forecast_show(given, &loaded, data, error);
     hone_data_free(data);
     loaded_model_free(&loaded);
     return ok;

@@ -2,6 +2,7 @@
 #include "commands.h"
 
 #include "core/support/spelling.h"
+#include "launcher.h"
 #include <signal.h>
 
 const command command_table[] = {
@@ -41,7 +42,7 @@ static bool check_required(const command *chosen, options *given, hone_error *er
 }
 
 static bool run_command(const command *chosen, const char *program, char **arguments, hone_error *error) {
-    options given = {.program = program};
+    options given = {.as_rank = chosen->bit == TRAIN && launcher_ranks() > 1, .program = program};
     bool ok = arguments_parse(arguments, chosen->bit, &given, error) &&
               config_apply(chosen->name, &given, error) && check_required(chosen, &given, error);
     if (given.color.given)

@@ -4,6 +4,7 @@ cli_sources = files(
   'help.c',
   'interrupt.c',
   'json_lines.c',
+  'launcher.c',
   'main.c',
   'options.c',
   'setup_model.c',
@@ -26,7 +27,7 @@ endif
 cli_sources += files('convert.c', 'init.c', 'merge.c')
 
 # ---- Looking inside ----
-cli_sources += files('inspect.c', 'prompt.c', 'tokenize.c')
+cli_sources += files('forecast.c', 'inspect.c', 'prompt.c', 'tokenize.c')
 
 # ---- Devices ----
 cli_sources += files('check.c', 'devices.c')

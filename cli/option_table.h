@@ -8,7 +8,7 @@
 // clang-format off
 
 // ---- Files ----
-OPTION(model, "--model -m", TEXT, 0, 0, LOADERS | TOKENIZE | MERGE | CONVERT | INSPECT | BENCH, "MODEL",
+OPTION(model, "--model -m", TEXT, 0, 0, LOADERS | MERGE | INSPECT | DEVICES | BENCH | TOKENIZE | CONVERT, "MODEL",
        "a GGUF file, a Hugging Face folder, hf:owner/name[/file] or ollama:NAME")
 OPTION(file, "--file -f", TEXTS, 0, 0, DATA_READERS | INIT, "DATA",
        "plain text, JSON Lines, a JSON array or CSV; may repeat; - is standard input")
@@ -66,6 +66,7 @@ OPTION(save_every, "--save-every", INTEGER, 1, 2e9, TRAIN, "STEPS",
        "steps between checkpoints (default: by time)")
 OPTION(resume, "--resume", FLAG, 0, 0, TRAIN, "", "go on from the output's checkpoint")
 OPTION(overwrite, "--overwrite", FLAG, 0, 0, TRAIN, "", "discard what an earlier run left at the output")
+OPTION(dry_run, "--dry-run", FLAG, 0, 0, TRAIN, "", "check and plan the run, show where its layers go, and stop")
 OPTION(generate, "--generate", FLAG, 0, 0, EVAL, "", "also answer the prompts, and count exact matches")
 
 // ---- Generation ----

@@ -22,7 +22,7 @@ typedef enum command_set {
     LOADERS = TRAIN | EVAL | GENERATORS,
     DATA_READERS = TRAIN | EVAL | INSPECT,
     PLANNERS = TRAIN | INSPECT | BENCH,
-    COMPUTERS = LOADERS | MERGE | INSPECT | CHECK | BENCH,
+    COMPUTERS = LOADERS | MERGE | INSPECT | DEVICES | CHECK | BENCH,
     EVERY_COMMAND = (1 << 12) - 1,
 } command_set;
 
@@ -54,8 +54,9 @@ typedef struct options {
 #define OPTION(field, ...) setting field;
 #include "option_table.h"
 #undef OPTION
+    bool as_rank;        // a launcher started this as one of several that work together
     const char *program; // as it was started
-    cJSON *config_json; // NULL without a config; the settings borrow its strings
+    cJSON *config_json;  // NULL without a config; the settings borrow its strings
 } options;
 
 void options_free(options *given);

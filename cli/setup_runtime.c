@@ -1,6 +1,7 @@
 // Turns --device, -ngl, -t and the config into the list of devices that the runtime opens.
 #include "setup.h"
 
+#include "launcher.h"
 #include "terminal.h"
 #include <limits.h>
 
@@ -133,6 +134,8 @@ char *setup_runtime_config(const options *given, hone_error *error) {
     cJSON *config = cJSON_CreateObject();
     cJSON *devices = copy_list(given, "plugin_dirs", config) ? copy_list(given, "devices", config) : NULL;
     bool ok = devices ? apply_options(given, config, devices, error) : out_of_memory(error);
+    if (ok && given->as_rank)
+        ok = cJSON_AddStringToObject(config, "team", "mpi") || out_of_memory(error);
     char *text = ok ? print_config(config, error) : NULL;
     cJSON_Delete(config);
     return text;
@@ -142,6 +145,10 @@ hone_runtime *setup_runtime(const options *given, hone_error *error) {
     char *config = setup_runtime_config(given, error);
     hone_runtime *runtime = config ? hone_runtime_new(config, &terminal_listener, error) : NULL;
     free(config);
+    if (runtime && given->as_rank && !launcher_check(runtime, error)) {
+        hone_runtime_free(runtime);
+        return NULL;
+    }
     const hone_device_use *use;
     for (int i = 0; runtime && (use = hone_runtime_device(runtime, i)); i++)
         terminal_note("device: %s:%d, %s", use->plugin, use->index, use->info->name);

@@ -12,7 +12,7 @@
 enum { BAR_WIDTH = 20 };
 
 static bool color_forced, forced_color;
-static bool status_shown;
+static bool status_shown, muted;
 static int output_errno;
 
 // ---- Text ----
@@ -52,9 +52,13 @@ HONE_PRINTF(2, 0) static void write_format(FILE *stream, const char *format, va_
     free(whole);
 }
 
+void terminal_mute(void) {
+    muted = true;
+}
+
 static bool is_capable_terminal(FILE *stream) {
     const char *kind = getenv("TERM");
-    return isatty(fileno(stream)) && !(kind && !strcmp(kind, "dumb"));
+    return !muted && isatty(fileno(stream)) && !(kind && !strcmp(kind, "dumb"));
 }
 
 // ---- Standard output ----
@@ -65,6 +69,8 @@ static void flush_output(void) {
 }
 
 void terminal_print(const char *format, ...) {
+    if (muted)
+        return;
     terminal_clear_status();
     va_list arguments;
     va_start(arguments, format);
@@ -107,6 +113,8 @@ void terminal_set_color(FILE *stream, terminal_color color) {
 // ---- Standard error ----
 
 void terminal_note(const char *format, ...) {
+    if (muted)
+        return;
     terminal_clear_status();
     va_list arguments;
     va_start(arguments, format);
@@ -117,6 +125,7 @@ void terminal_note(const char *format, ...) {
 }
 
 void terminal_error(const char *message) {
+    muted = false;
     terminal_clear_status();
     terminal_set_color(stderr, COLOR_RED);
     fputs("error: ", stderr);

@@ -9,6 +9,9 @@
 // Whether a character is escaped: the controls of C0 and C1, and those that reorder the text around them.
 bool terminal_is_control(int32_t code);
 
+// From now on only errors are shown.
+void terminal_mute(void);
+
 // ---- Standard output ----
 
 HONE_PRINTF(1, 2) void terminal_print(const char *format, ...);

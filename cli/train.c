@@ -2,9 +2,11 @@
 #include "commands.h"
 
 #include "core/support/report.h"
+#include "forecast.h"
 #include "llm/base/clock.h"
 #include "samples.h"
 #include "train_report.h"
+#include <hone/team.h>
 
 enum { LONGEST_STEM = 80, SAMPLE_TOKENS = 64 };
 
@@ -18,6 +20,7 @@ typedef struct job {
     hone_data *data;
     hone_data *validation;
     hone_trainer *trainer;
+    bool leads; // it is rank 0, which reports and writes
     bool started;
     hone_error failure; // of standard output, during the run
 } job;
@@ -75,13 +78,14 @@ static bool prepare(job *work, hone_error *error) {
     const options *given = work->given;
     if (given->lora.texts.count > 1)
         return HONE_FAIL(error, WRONG_USAGE, "training goes on from one adapter, so give --lora once");
-    if (!list_inputs(work, error) || !setup_model(given, &work->loaded, error))
+    if (!list_inputs(work, error) || !setup_model(given, &work->loaded, error) ||
+        !(work->runtime = setup_runtime(given, error)))
         return false;
     work->run = setup_train_options(given, &work->loaded);
     work->run.output = name_output(work);
     work->run.inputs = work->inputs.items;
-    bool ok = hone_train_check_output(work->loaded.model, &work->run, error) &&
-              (work->runtime = setup_runtime(given, error)) &&
+    work->leads = hone_runtime_team(work->runtime)->rank == 0;
+    bool ok = (!work->leads || hone_train_check_output(work->loaded.model, &work->run, error)) &&
               (work->data = setup_data(given, &given->file, &work->loaded, error)) &&
               (!given->val_file.given ||
                (work->validation = setup_data(given, &given->val_file, &work->loaded, error)));
@@ -150,21 +154,36 @@ static void report(job *work, double seconds) {
     report_command(work->given, work->data, work->run.output);
 }
 
+static bool train(job *work, double began, hone_error *error) {
+    interrupt_catch();
+    bool ok = hone_trainer_run(work->trainer, on_event, work, error);
+    if (work->failure.status)
+        terminal_error(work->failure.message);
+    // Ranks finish, stop and diverge together. Then all wait for rank 0 to write, and it speaks for them.
+    if (ok || error->status == HONE_CANCELLED || (work->started && error->status == HONE_INVALID)) {
+        hone_team_leave(work->runtime);
+        if (!work->leads)
+            return true;
+    }
+    if (ok && work->given->json.on)
+        return print_json(hone_trainer_progress(work->trainer), error);
+    if (ok && work->started)
+        report(work, clock_seconds() - began);
+    return ok;
+}
+
+static bool rehearse(job *work, hone_error *error) {
+    hone_team_leave(work->runtime);
+    return !work->leads || forecast_devices(work->runtime, work->trainer, work->given->json.on, error);
+}
+
 bool command_train(const options *given, hone_error *error) {
     double began = clock_seconds();
     job work = {given};
     bool ok = prepare(&work, error);
-    if (ok) {
+    if (ok && work.leads)
         report_settings(&work.loaded, work.data, hone_trainer_describe(work.trainer));
-        interrupt_catch();
-        ok = hone_trainer_run(work.trainer, on_event, &work, error);
-    }
-    if (work.failure.status)
-        terminal_error(work.failure.message);
-    if (ok && given->json.on)
-        ok = print_json(hone_trainer_progress(work.trainer), error);
-    else if (ok && work.started)
-        report(&work, clock_seconds() - began);
+    ok = ok && (given->dry_run.on ? rehearse(&work, error) : train(&work, began, error));
     hone_trainer_free(work.trainer);
     hone_data_free(work.validation);
     hone_data_free(work.data);

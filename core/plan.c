@@ -63,7 +63,8 @@ static int count_blocks(const hone_graph *graph, int memory) {
 static bool fit_memory(planner *self, const device *user) {
     const schedule *made = &self->plan->schedule;
     int memory = user->memory;
-    uint64_t budget = self->budget ? self->budget : user->info.memory_bytes / 10 * 9;
+    bool given = self->budget && memory == made->runtime->devices[0].memory;
+    uint64_t budget = given ? self->budget : user->info.memory_bytes / 10 * 9;
     uint64_t arrays = array_bytes(made, memory);
     if (!budget || arrays + made->arena_bytes[memory] <= budget)
         return true;

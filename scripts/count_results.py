@@ -11,7 +11,9 @@ def outcome(case: ElementTree.Element) -> str:
 
 
 def main() -> int:
-    counts = Counter(outcome(case) for path in sys.argv[1:] for case in ElementTree.parse(path).iter("testcase"))
+    counts = Counter(
+        outcome(case) for path in sys.argv[1:] for case in ElementTree.parse(path).iter("testcase")
+    )
     skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
     print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
     return int(counts["failed"] > 0 or counts["passed"] == 0)

@@ -122,6 +122,7 @@ hone_generator *hone_generator_new(hone_model *model, hone_runtime *runtime,
     copy_sized(&chosen, sizeof chosen, options);
     network_options frozen = {.role = NETWORK_FROZEN,
                               .precision = chosen.precision,
+                              .cached_tokens = chosen.context ? chosen.context : MOST_USUAL_CONTEXT,
                               .adapters = chosen.adapters,
                               .adapter_count = chosen.adapter_count};
     network *net = network_new(model, runtime, &frozen, error);

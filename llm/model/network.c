@@ -18,31 +18,6 @@ void arrays_free(array_list *list) {
     free(list->items);
 }
 
-// Devices take layers in order. Those with no count share what the others leave, and the last device
-// takes any that are still over.
-static void assign_layers(network *net) {
-    int layers = net->model->settings.sizes.layers;
-    int spare = layers;
-    int sharers = 0;
-    const hone_device_use *use = NULL;
-    for (int device = 0; (use = hone_runtime_device(net->runtime, device)); device++) {
-        spare -= MIN(spare, MAX(use->layers, 0));
-        sharers += use->layers < 0;
-    }
-    int next = 0;
-    for (int device = 0; (use = hone_runtime_device(net->runtime, device)); device++) {
-        int count = use->layers;
-        if (count < 0) {
-            count = (spare + sharers - 1) / MAX(sharers, 1);
-            spare -= count;
-            sharers--;
-        }
-        for (int layer = next; layer < layers; layer++)
-            net->devices[layer] = device;
-        next += MIN(count, layers - next);
-    }
-}
-
 // A tied embedding lives with the output, so that the model's largest matrix is on one device.
 int network_device(const network *net, model_part part, int layer) {
     const model_sizes *sizes = &net->model->settings.sizes;
@@ -61,7 +36,7 @@ network *network_new(const hone_model *model, hone_runtime *runtime, const netwo
     net->role = options->role;
     net->precision = options->precision;
     net->packed.options.context = MAX(options->context, 1);
-    assign_layers(net);
+    placement_choose(net, options);
     if (weights_build(net, options, error) && attention_state_build(net, &net->packed, error))
         return net;
     network_free(net);

@@ -31,6 +31,8 @@ typedef struct network_options {
     double alpha;
     const char *targets;
     uint64_t seed;
+
+    int cached_tokens; // about how many a KV cache will hold; placing the layers leaves room for them
 } network_options;
 
 // The model and the runtime must outlive it. Trained weights take no memory yet.
@@ -40,6 +42,7 @@ void network_free(network *net);
 
 const hone_model *network_model(const network *net);
 hone_runtime *network_runtime(const network *net);
+int network_layers_on(const network *net, int device);
 
 // ---- Trained weights ----
 
@@ -126,3 +129,5 @@ typedef struct network_pass {
 const network_pass *network_prepare(network *net, const network_request *request, hone_error *error);
 // Runs the pass that was prepared last.
 bool network_run(network *net, hone_error *error);
+// Sums the gradients over the runtime's ranks: `with_pass`, while it runs the pass that was prepared last.
+bool network_sum_gradients(network *net, bool with_pass, hone_error *error);

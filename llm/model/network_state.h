@@ -93,6 +93,11 @@ hone_array *arrays_keep(array_list *list, hone_array *array, void *memory, hone_
 void arrays_free(array_list *list);
 int network_device(const network *net, model_part part, int layer);
 
+// ---- placement.c ----
+
+// Fills in `devices`.
+void placement_choose(network *net, const network_options *options);
+
 // ---- weights.c ----
 
 // Fills in `base` and `tuned`.

@@ -2,6 +2,7 @@
 #include "llm/model/network_state.h"
 
 #include <hone/ops.h>
+#include <hone/team.h>
 #include <math.h>
 
 enum { FINE_STEP = 8, COARSE_STEPS_PER_DOUBLING = 8, MOST_TOKENS = 1 << 24 };
@@ -110,6 +111,20 @@ bool network_run(network *net, hone_error *error) {
         for (size_t i = 0; i < (size_t)net->picks_wanted * (size_t)settings->sizes.vocabulary; i++)
             entry->pass.results[i] = cap * tanhf(entry->pass.results[i] / cap);
     return true;
+}
+
+// The backward pass finishes the last group's matrices first, and the vectors of all groups last.
+bool network_sum_gradients(network *net, bool with_pass, hone_error *error) {
+    hone_array **arrays = allocate(net->groups.count, sizeof *arrays, error);
+    size_t count = 0;
+    for (int matrices = 1; arrays && matrices >= 0; matrices--)
+        for (size_t i = net->groups.count; i-- > 0;)
+            if (net->groups.items[i].decays == matrices)
+                arrays[count++] = net->groups.items[i].gradients;
+    bool ok = arrays && hone_team_sum_arrays(net->runtime, with_pass ? net->plans[0].pass.plan : NULL, arrays,
+                                             count, error);
+    free(arrays);
+    return ok;
 }
 
 void passes_forget(network *net) {

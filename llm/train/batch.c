@@ -1,6 +1,7 @@
 #include "batch.h"
 
 #include <hone/ops.h>
+#include <hone/team.h>
 
 enum {
     SHORTEST_PREFIX = 8, // a shorter one saves less than it costs attention
@@ -147,22 +148,46 @@ bool batch_fit(network *net, const hone_data *data, network_request *request, ho
     }
 }
 
+// Where a rank's share begins. Shares are runs of rows, so that neighbours still share their beginnings,
+// and have about equal tokens: a row goes to the rank in whose part its middle lies.
+static size_t share_begin(const batch *rows, int rank, int ranks) {
+    int64_t total = 0, before = 0;
+    for (size_t i = 0; i < rows->rows.count; i++)
+        total += rows->rows.items[i].length;
+    size_t row = 0;
+    for (; row < rows->rows.count && (2 * before + rows->rows.items[row].length) * ranks < 2 * total * rank;
+         row++)
+        before += rows->rows.items[row].length;
+    return rank == ranks ? rows->rows.count : row;
+}
+
 bool batch_run(batch *rows, const batch_runner *runner, double *loss_sum, hone_error *error) {
-    for (size_t done = 0; done < rows->rows.count;) {
+    hone_runtime *runtime = network_runtime(runner->net);
+    const hone_team *team = hone_runtime_team(runtime);
+    size_t done = share_begin(rows, team->rank, team->ranks),
+           end = share_begin(rows, team->rank + 1, team->ranks);
+    bool trains = runner->request.result == NETWORK_GRADIENTS;
+    double loss = 0;
+    if (trains && done == end && !network_sum_gradients(runner->net, false, error))
+        return false;
+    while (done < end) {
         batch_row *first = rows->rows.items + done;
         network_request request = runner->request;
-        size_t count = pack(first, rows->rows.count - done, runner->request.tokens, &request);
+        size_t count = pack(first, end - done, runner->request.tokens, &request);
         const network_pass *pass = network_prepare(runner->net, &request, error);
         if (!pass || !runner->before_pass(runner->user, pass->plan, error))
             return false;
         fill(pass, first, count, (float)(1.0 / rows->labelled));
-        if (!network_run(runner->net, error))
+        done += count;
+        if (!(trains && done == end ? network_sum_gradients(runner->net, true, error)
+                                    : network_run(runner->net, error)))
             return false;
         for (int pick = 0; pick < request.picks; pick++)
-            *loss_sum += pass->results[pick];
-        done += count;
+            loss += pass->results[pick];
     }
-    return true;
+    bool ok = hone_team_sum(runtime, &loss, 1, error);
+    *loss_sum += loss;
+    return ok;
 }
 
 bool batch_mean_loss(const order *walk, const batch_runner *runner, uint64_t *done, double *loss,

@@ -52,6 +52,7 @@ typedef struct batch_runner {
 } batch_runner;
 
 // Adds the loss of every labelled token to `loss_sum`. A gradient is that of the batch's mean loss.
+// Each rank computes its share of the rows, and all get the sums.
 bool batch_run(batch *rows, const batch_runner *runner, double *loss_sum, hone_error *error);
 
 // The mean loss of an order's sequences. `done` follows the place, for before_pass to report.

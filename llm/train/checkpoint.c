@@ -140,14 +140,11 @@ static bool check_identity(stream *file, size_t bytes, const char *now, hone_err
     if (!get(file, saved, bytes, error))
         return false;
     saved[bytes] = '\0';
-    if (!strcmp(saved, now))
+    size_t line = checkpoint_identity_difference(saved, now);
+    if (line == SIZE_MAX)
         return true;
-    size_t line = 0, at = 0;
-    for (; saved[at] == now[at]; at++)
-        if (now[at] == '\n')
-            line = at + 1;
     size_t name_length = strcspn(now + line, ":"), value = line + name_length + strlen(": ");
-    if (value > at)
+    if (!now[line] || strncmp(saved + line, now + line, value - line) != 0)
         return damaged(file->path, error);
     return HONE_FAIL(error, HONE_INVALID,
                      "cannot resume %s: %.*s was %.*s and has changed to %.*s; put it back, or start again "

@@ -25,6 +25,9 @@ typedef struct checkpoint_state {
 char *checkpoint_identity(const hone_model *model, const hone_data *data, const hone_train_options *settings,
                           hone_error *error);
 
+// Where the first line that differs begins; SIZE_MAX for equal identities.
+size_t checkpoint_identity_difference(const char *one, const char *other);
+
 typedef struct checkpoint {
     const char *identity;
     checkpoint_state *state;

@@ -81,3 +81,13 @@ char *checkpoint_identity(const hone_model *model, const hone_data *data, const 
     free(text.items);
     return NULL;
 }
+
+size_t checkpoint_identity_difference(const char *one, const char *other) {
+    size_t line = 0;
+    for (size_t at = 0; one[at] == other[at]; at++) {
+        if (!one[at])
+            return SIZE_MAX;
+        line = one[at] == '\n' ? at + 1 : line;
+    }
+    return line;
+}

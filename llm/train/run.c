@@ -4,6 +4,7 @@
 #include "core/support/report.h"
 #include "llm/base/clock.h"
 
+#include <hone/team.h>
 #include <inttypes.h>
 #include <math.h>
 #include <sys/resource.h>
@@ -40,8 +41,14 @@ static void publish(hone_trainer *trainer) {
         progress->curve[i] = state->curve_labelled[i] ? state->curve_sums[i] / state->curve_labelled[i] : NAN;
 }
 
+// Ranks have different numbers of passes, so they can agree to stop only between steps.
 static bool tell(hone_trainer *trainer, hone_train_event event, hone_error *error) {
-    return !trainer->callback || trainer->callback(trainer->user, event, &trainer->progress) ||
+    trainer->stopping |= trainer->callback && !trainer->callback(trainer->user, event, &trainer->progress);
+    if (event == HONE_TRAIN_WORKING && hone_runtime_team(trainer->runtime)->ranks > 1)
+        return true;
+    if (!ranks_any(trainer, &trainer->stopping, error))
+        return false;
+    return !trainer->stopping ||
            HONE_FAIL(error, HONE_CANCELLED, "training stopped after step %" PRId64 " of %" PRId64,
                      trainer->state.step, trainer->settings.steps);
 }
@@ -182,7 +189,8 @@ static bool stop_early(hone_trainer *trainer, hone_error *error) {
 bool hone_trainer_run(hone_trainer *trainer, hone_train_callback *callback, void *user, hone_error *error) {
     trainer->callback = callback;
     trainer->user = user;
-    if (!storage_load(trainer, error))
+    trainer->stopping = false;
+    if (!ranks_start(trainer, error))
         return false;
     if (trainer->finished)
         return true;

@@ -12,7 +12,7 @@ enum {
     CHECKPOINT_PART = 50, // where they are slow to write, checkpoints take one part in this of the time
 };
 
-static bool identify(hone_trainer *trainer, hone_error *error) {
+bool storage_identify(hone_trainer *trainer, hone_error *error) {
     if (!trainer->identity)
         trainer->identity =
             checkpoint_identity(trainer->model, trainer->training.data, &trainer->settings, error);
@@ -30,7 +30,7 @@ static const char *template_of(const hone_trainer *trainer) {
 
 static bool resume(hone_trainer *trainer, hone_error *error) {
     const char *path = trainer->info.checkpoint_path, *output = trainer->settings.output;
-    if (!identify(trainer, error))
+    if (!storage_identify(trainer, error))
         return false;
     if (file_exists(path)) {
         checkpoint run = checkpoint_of(trainer);
@@ -93,7 +93,7 @@ bool storage_checkpoint(hone_trainer *trainer, hone_error *error) {
     if (!trainer->settings.output)
         return true;
     double began = clock_seconds();
-    if (!identify(trainer, error) || !metrics_sync(trainer, error))
+    if (!storage_identify(trainer, error) || !metrics_sync(trainer, error))
         return false;
     checkpoint run = checkpoint_of(trainer);
     bool ok = checkpoint_write(&run, trainer->info.checkpoint_path, error);
@@ -118,7 +118,7 @@ static bool save_result(hone_trainer *trainer, hone_error *error) {
 bool storage_finish(hone_trainer *trainer, hone_error *error) {
     if (!trainer->settings.output)
         return metrics_done(trainer, error);
-    return save_result(trainer, error) && identify(trainer, error) && metrics_done(trainer, error) &&
+    return save_result(trainer, error) && storage_identify(trainer, error) && metrics_done(trainer, error) &&
            metrics_sync(trainer, error) && outputs_remove(&trainer->files, OUTPUT_LATEST, error) &&
            outputs_remove(&trainer->files, OUTPUT_CHECKPOINT, error);
 }

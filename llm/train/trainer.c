@@ -30,7 +30,13 @@ static bool split_validation(hone_trainer *trainer, hone_data *data, hone_error 
 
 static bool settle(hone_trainer *trainer, hone_data *data, hone_error *error) {
     hone_train_options *settings = &trainer->settings;
-    if (!choose_check(settings, error) || !hone_train_check_output(trainer->model, settings, error))
+    if (!choose_check(settings, error))
+        return false;
+    if (!ranks_lead(trainer->runtime)) {
+        settings->output = NULL;
+        settings->resume = false;
+    }
+    if (!hone_train_check_output(trainer->model, settings, error))
         return false;
     if (!hone_data_summarize(data)->sequences)
         return HONE_FAIL(error, HONE_INVALID, "the data is empty");
@@ -66,10 +72,10 @@ static bool make_network(hone_trainer *trainer, hone_error *error) {
     return ok;
 }
 
-// What the run holds in the first device's memory that no pass counts.
-static uint64_t bytes_beside_passes(const hone_trainer *trainer) {
-    if (!hone_runtime_device(trainer->runtime, 0)->host_memory)
-        return optimizer_moment_bytes(trainer->update, 0);
+// What the run holds in a device's memory that no pass counts.
+static uint64_t bytes_beside_passes(const hone_trainer *trainer, int on) {
+    if (!hone_runtime_device(trainer->runtime, on)->host_memory)
+        return optimizer_moment_bytes(trainer->update, on);
     const hone_model_info *model = hone_model_describe(trainer->model);
     uint64_t bytes = PROCESS_BYTES + (trainer->model->tokenizer ? BYTES_FOR_TOKEN * model->vocabulary : 0);
     for (int device = 0; device < (int)trainer->launches.count; device++)
@@ -87,15 +93,15 @@ static const hone_plan *plan_largest(hone_trainer *trainer, int tokens, uint64_t
     return batch_plan_largest(trainer->net, trainer->training.data, request, error);
 }
 
-static uint64_t bytes_of(const hone_plan *plan) {
-    return hone_plan_cost_on(plan, 0)->array_bytes + hone_plan_cost_on(plan, 0)->working_bytes;
+static uint64_t bytes_of(const hone_plan *plan, int device) {
+    return hone_plan_cost_on(plan, device)->array_bytes + hone_plan_cost_on(plan, device)->working_bytes;
 }
 
 // The planner names the least that it can do in words only, so this finds it to within a hundredth.
 static uint64_t least_budget(hone_trainer *trainer, int tokens, uint64_t too_little) {
     hone_error ignored;
     const hone_plan *unbounded = plan_largest(trainer, tokens, UINT64_MAX, &ignored);
-    uint64_t enough = unbounded ? bytes_of(unbounded) : 0;
+    uint64_t enough = unbounded ? bytes_of(unbounded, 0) : 0;
     while (enough > too_little + enough / 100 + 1) {
         uint64_t middle = too_little + (enough - too_little) / 2;
         *(plan_largest(trainer, tokens, middle, &ignored) ? &enough : &too_little) = middle;
@@ -127,7 +133,7 @@ static bool refuse_memory(hone_trainer *trainer, int tokens, uint64_t beside, ho
 
 // The budget holds for any pass, but shared beginnings can keep the real ones well below their limit. So the
 // forecast is of the largest among the first steps, or of the longest sequence.
-static bool forecast(hone_trainer *trainer, uint64_t beside, hone_error *error) {
+static bool forecast(hone_trainer *trainer, hone_error *error) {
     const hone_train_options *settings = &trainer->settings;
     network_request request = {NETWORK_GRADIENTS, longest_of(trainer->training.data),
                                .memory_budget = trainer->pass_budget};
@@ -141,14 +147,20 @@ static bool forecast(hone_trainer *trainer, uint64_t beside, hone_error *error) 
     const network_pass *pass = network_prepare(trainer->net, &request, error);
     if (!pass)
         return false;
-    trainer->info.memory_bytes = beside + bytes_of(pass->plan);
-    trainer->info.recomputed_blocks = hone_plan_cost_on(pass->plan, 0)->recomputed_blocks;
+    for (int device = 0; hone_runtime_device(trainer->runtime, device); device++) {
+        hone_train_share share = {network_layers_on(trainer->net, device),
+                                  bytes_beside_passes(trainer, device) + bytes_of(pass->plan, device)};
+        if (!LIST_PUSH(&trainer->shares, share, error))
+            return false;
+        trainer->info.recomputed_blocks += hone_plan_cost_on(pass->plan, device)->recomputed_blocks;
+    }
+    trainer->info.memory_bytes = trainer->shares.items[0].memory_bytes;
     return true;
 }
 
 static bool fit_memory(hone_trainer *trainer, hone_error *error) {
     hone_train_options *settings = &trainer->settings;
-    uint64_t beside = bytes_beside_passes(trainer);
+    uint64_t beside = bytes_beside_passes(trainer, 0);
     if (!settings->memory_budget)
         settings->memory_budget = hone_runtime_device(trainer->runtime, 0)->info->memory_bytes / 10 * 9;
     trainer->pass_budget = settings->memory_budget > beside ? settings->memory_budget - beside : 1;
@@ -161,7 +173,7 @@ static bool fit_memory(hone_trainer *trainer, hone_error *error) {
         report_note(trainer->listener, "passes hold %d tokens, not %d, to stay within %s", request.tokens,
                     settings->pass_tokens, size_text(settings->memory_budget).text);
     settings->pass_tokens = request.tokens;
-    if (!forecast(trainer, beside, error))
+    if (!forecast(trainer, error))
         return false;
 
     // A validation sequence may be longer than any that is trained on.
@@ -215,6 +227,7 @@ void hone_trainer_free(hone_trainer *trainer) {
     outputs_clear(&trainer->files);
     batch_clear(&trainer->rows);
     free(trainer->launches.items);
+    free(trainer->shares.items);
     free(trainer->identity);
     free(trainer->json);
     free(trainer);
@@ -226,4 +239,8 @@ const hone_train_info *hone_trainer_describe(const hone_trainer *trainer) {
 
 const hone_train_progress *hone_trainer_progress(const hone_trainer *trainer) {
     return &trainer->progress;
+}
+
+const hone_train_share *hone_trainer_share(const hone_trainer *trainer, int device) {
+    return device >= 0 && (size_t)device < trainer->shares.count ? &trainer->shares.items[device] : NULL;
 }

@@ -19,9 +19,12 @@ struct hone_trainer {
     optimizer *update;
     uint64_t pass_budget; // what the memory budget leaves for a pass
     outputs files;
+    LIST(hone_train_share) shares;
 
     // The run.
     bool has_weights;
+    bool ranks_started;
+    bool stopping; // this rank's callback has asked to stop
     bool finished; // the output is written, perhaps by an earlier process
     checkpoint_state state;
     hone_train_progress progress;
@@ -37,6 +40,14 @@ struct hone_trainer {
     void *user;
 };
 
+bool ranks_lead(const hone_runtime *runtime);
+// Sets the flag on every rank if it is set on any.
+bool ranks_any(hone_trainer *trainer, bool *flag, hone_error *error);
+// storage_load on rank 0, and its result on the others, once all are known to have the same run.
+bool ranks_start(hone_trainer *trainer, hone_error *error);
+
+// Fills in `identity`.
+bool storage_identify(hone_trainer *trainer, hone_error *error);
 // Gives the weights their first values, or a checkpoint's, unless they have them. Where `resume` finds
 // that the run is finished, it only sets that.
 bool storage_load(hone_trainer *trainer, hone_error *error);

@@ -3,6 +3,8 @@
 #include "isa.h"
 #include "machine.h"
 
+#include <unistd.h>
+
 enum { MOST_THREADS = 1024 };
 
 typedef struct cpu_device {
@@ -30,20 +32,22 @@ static bool read_threads(const char *text, int *threads, hone_error *error) {
 }
 
 // Applies the options to what the machine has, and describes the result.
-static const cpu_isa *configure(const hone_device_option *options, int *threads, hone_device_info *info,
-                                hone_error *error) {
+static const cpu_isa *configure(const hone_device_option *options, int ranks, int *threads,
+                                hone_device_info *info, hone_error *error) {
     cpu_machine machine = machine_survey("");
     const char *thread_text = option_value(options, "threads");
     const char *isa_name = option_value(options, "isa");
     const cpu_isa *isa = isa_choose(isa_name ? isa_name : getenv("HONE_CPU_ISA"), error);
-    *threads = machine.threads;
+    // A launcher may or may not have bound each rank to cores of its own.
+    *threads = ranks > 1 ? MAX(1, MIN(machine.threads, (int)sysconf(_SC_NPROCESSORS_ONLN) / ranks))
+                         : machine.threads;
     if (!isa || (thread_text && !read_threads(thread_text, threads, error)))
         return NULL;
     snprintf(info->name, sizeof info->name, "%s, %s, %d thread%s", machine.name, isa->name, *threads,
              *threads == 1 ? "" : "s");
     info->kind = HONE_DEVICE_CPU;
     info->precision = isa->precision;
-    info->memory_bytes = machine.memory_bytes;
+    info->memory_bytes = machine.memory_bytes / (uint64_t)ranks;
     info->alignment = CACHE_LINE;
     return isa;
 }
@@ -52,7 +56,7 @@ static bool describe(int index, hone_device_info *info, hone_error *error) {
     if (index != 0)
         return HONE_FAIL(error, HONE_DEVICE, "the CPU is device 0, and there is no device %d", index);
     int threads = 0;
-    return configure(NULL, &threads, info, error);
+    return configure(NULL, 1, &threads, info, error);
 }
 
 static void close_device(void *device) {
@@ -64,12 +68,11 @@ static void close_device(void *device) {
 
 static void *open_device(const hone_host *host, int index, const hone_device_option *options,
                          hone_device_info *info, hone_error *error) {
-    (void)host;
     (void)index;
     int threads = 0;
     cpu_device *cpu = allocate(1, sizeof *cpu, error);
     if (cpu)
-        cpu->isa = configure(options, &threads, info, error);
+        cpu->isa = configure(options, host->team->local_ranks, &threads, info, error);
     if (cpu && cpu->isa)
         cpu->pool = pool_new(threads, error);
     if (cpu && cpu->pool)

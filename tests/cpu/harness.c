@@ -43,7 +43,8 @@ static void *open_device(const char *isa, int threads) {
     char count[16];
     snprintf(count, sizeof count, "%d", threads);
     hone_device_option options[] = {{"isa", isa}, {"threads", count}, {0}};
-    return plugin_driver()->open(NULL, 0, options, &(hone_device_info){0}, &(hone_error){0});
+    return plugin_driver()->open(&(hone_host){.team = &(hone_team){.local_ranks = 1}}, 0, options,
+                                 &(hone_device_info){0}, &(hone_error){0});
 }
 
 const char *plugin_isa(int index) {

@@ -15,7 +15,8 @@
 // ---- The driver ----
 
 static bool opens(const char *key, const char *value, hone_device_info *info, hone_error *error) {
-    void *device = plugin_driver()->open(NULL, 0, (hone_device_option[]){{key, value}, {0}}, info, error);
+    void *device = plugin_driver()->open(&(hone_host){.team = &(hone_team){.local_ranks = 1}}, 0,
+                                         (hone_device_option[]){{key, value}, {0}}, info, error);
     bool opened = device;
     plugin_driver()->close(device);
     return opened;

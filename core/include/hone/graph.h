@@ -41,8 +41,8 @@ typedef struct hone_plan hone_plan;
 typedef struct hone_plan_options {
     size_t size;
     hone_precision precision;
-    // The most that the plan may need of each memory, counting its arrays. The planner recomputes
-    // to stay inside it, which changes no result. Zero is 90% of what the device has.
+    // The most that the plan may need of device 0's memory, counting its arrays. The planner recomputes
+    // to stay inside it, which changes no result. Zero is 90% of what it has, as for the other devices.
     uint64_t memory_budget;
 } hone_plan_options;
 

@@ -87,6 +87,15 @@ typedef struct hone_train_info {
 // The trainer owns the result.
 HONE_API const hone_train_info *hone_trainer_describe(const hone_trainer *trainer);
 
+// What one of the runtime's devices does in a run.
+typedef struct hone_train_share {
+    int layers;
+    uint64_t memory_bytes; // the forecast of its peak; devices in host memory give the same
+} hone_train_share;
+
+// NULL past the last device. The trainer owns the result.
+HONE_API const hone_train_share *hone_trainer_share(const hone_trainer *trainer, int device);
+
 enum { HONE_CURVE_POINTS = 60 };
 
 // Where a run stands. A loss is the mean over labelled tokens, and is NaN until it is known.

@@ -1,0 +1,194 @@
+"""One model on several devices, and one run on several ranks. Both must give what one device does."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+import tiny_models
+from training_data import GRADIENT_STEP, assert_close, difference, id_rows, tensors, write_rows
+
+LAYERS = 4
+
+
+@pytest.fixture
+def job(hone):
+    model = tiny_models.write_model(hone.folder / "model.gguf", layers=LAYERS)
+    tiny_models.write_adapter(hone.folder / "start.gguf", model)
+    write_rows(hone.folder / "data.jsonl", id_rows([40, 9, 23, 31, 5]))
+    return ["train", "-m", "model.gguf", "-f", "data.jsonl", "-o", "out.gguf", "--json"]
+
+
+def gradient(hone, run, job, full=False):
+    what, start = (["--full"], "model.gguf") if full else (["--lora", "start.gguf"], "start.gguf")
+    (step,) = run(*job, *what, "--overwrite", "-b", 4096, "-ub", 48, *GRADIENT_STEP).events("step")
+    return step["loss"], difference(tensors(hone.folder / start), tensors(hone.folder / "out.gguf"))
+
+
+def assert_same_gradient(hone, run, job, full=False):
+    loss, expected = gradient(hone, hone, job, full)
+    other_loss, actual = gradient(hone, run, job, full)
+    assert other_loss == pytest.approx(loss, rel=1e-6)
+    assert_close(actual, expected, 1e-4)
+
+
+def on_devices(hone, *devices):
+    plugins = hone.program.parents[1] / "tests" / "support"
+    config = {"plugin_dirs": [str(plugins)], "devices": list(devices)}
+    (hone.folder / "devices.json").write_text(json.dumps(config))
+    return lambda *arguments: hone(*arguments, "--config", "devices.json")
+
+
+def gpu(index=0, **keys):
+    return {"plugin": "pretend", "index": index, **keys}
+
+
+SPLITS = [[gpu()], [gpu(layers=1)], [{"plugin": "cpu", "layers": 1}, gpu(), gpu(1)]]
+
+
+@pytest.mark.parametrize("full", [False, True])
+@pytest.mark.parametrize("devices", SPLITS)
+def test_a_split_model_gives_one_devices_gradient(hone, job, devices, full):
+    assert_same_gradient(hone, on_devices(hone, *devices), job, full)
+
+
+@pytest.mark.parametrize("devices", SPLITS)
+def test_a_split_model_generates_the_same_text(hone, job, devices):
+    ask = ["run", "-m", "model.gguf", "--lora", "start.gguf", "-p", "Once", "--temp", 0, "-n", 24]
+    expected = hone(*ask).stdout
+    assert len(expected) > 8
+    assert on_devices(hone, *devices)(*ask).stdout == expected
+
+
+def layers(result):
+    return [line["layers"] for line in result.events("placement")]
+
+
+def test_a_dry_run_shows_the_placement_and_writes_nothing(hone, job):
+    run = on_devices(hone, gpu())
+    result = run(*job, "--dry-run", "-ngl", 3)
+    assert layers(result) == [3, 1]
+    assert all(line["memory_bytes"] > 0 for line in result.lines)
+    assert not list(hone.folder.glob("out*"))
+    assert layers(run("devices", "-m", "model.gguf", "-ngl", 1, "--json")) == [1, 3]
+
+
+def test_gpus_share_layers_by_their_free_memory(hone, job):
+    assert layers(on_devices(hone, gpu(free=3e7), gpu(1, free=1.1e7))(*job, "--dry-run")) == [3, 1, 0]
+
+
+def test_layers_that_fit_no_gpu_go_to_the_cpu_and_the_user_is_told(hone, job):
+    seen = set()
+    for free in range(100_000, 3_000_000, 200_000):
+        result = on_devices(hone, gpu(free=free))(*job, "--dry-run")
+        on_gpu, on_cpu = layers(result)
+        assert on_gpu + on_cpu == LAYERS
+        assert (f"{on_cpu} of {LAYERS} layers do not fit" in result.err) == (on_cpu > 0)
+        seen.add(on_gpu)
+    assert seen > {0, LAYERS}
+
+
+def test_under_a_launcher_hone_does_not_train_copies_into_one_file(hone, job, tmp_path):
+    for name in ("OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"):
+        # A copy of the libraries, with the CPU's plugin alone beside them.
+        build, lib = hone.program.parents[1], tmp_path / name
+        shutil.copytree(
+            build / "plugins" / "cpu",
+            lib / "hone" / "plugins-1",
+            ignore=lambda _, all: set(all) - {"hone-cpu.so"},
+        )
+        shutil.copy(build / "core" / "libhone.so.0", lib)
+        message = hone.fails(*job, env={name: "2", "LD_LIBRARY_PATH": str(lib)})
+        assert 'need hone\'s "mpi" plugin' in message
+        assert not list(hone.folder.glob("out*"))
+
+
+class Ranks:
+    """Runs the program under mpirun, as `hone` runs it alone."""
+
+    def __init__(self, hone, count):
+        if not (hone.program.parents[1] / "plugins" / "mpi").is_dir():
+            pytest.skip("the MPI plugin is not built")
+        self.hone, self.count = hone, count
+        self.mpirun = type(hone)(hone.folder)
+        self.mpirun.program = "mpirun"
+        # Ranks meet in shared memory. Open MPI does not free all that it allocates.
+        self.mpirun.env |= {
+            "OMPI_MCA_pml": "ob1",
+            "OMPI_MCA_btl": "self,vader",
+            "OMPI_MCA_odls_base_sigkill_timeout": "0",
+        }
+        self.mpirun.env["ASAN_OPTIONS"] += ":detect_leaks=0"
+        self.launch = ["--allow-run-as-root", "--oversubscribe", "-n", count, hone.program]
+
+    def __call__(self, *arguments, **keywords):
+        return self.mpirun(*self.launch, *arguments, **keywords)
+
+
+@pytest.mark.parametrize(("count", "rows", "full"), [(2, 5, False), (3, 5, True), (3, 2, False)])
+def test_ranks_give_one_ranks_gradient_with_unequal_and_empty_shares(hone, job, count, rows, full):
+    write_rows(hone.folder / "data.jsonl", id_rows([40, 9, 23, 31, 5][:rows]))
+    assert_same_gradient(hone, Ranks(hone, count), job, full)
+
+
+def test_ranks_sum_gradients_that_are_in_a_devices_own_memory(hone, job):
+    on_devices(hone, {"plugin": "pretend", "layers": 2})
+    assert_same_gradient(hone, lambda *arguments: Ranks(hone, 2)(*arguments, "--config", "devices.json"), job)
+
+
+@pytest.mark.parametrize(
+    ("option", "words"), [("-m", "model's checksum"), ("-f", "training data's checksum")]
+)
+def test_ranks_with_different_files_refuse_to_start(hone, job, option, words):
+    tiny_models.write_model(hone.folder / "other-m", layers=LAYERS, seed=7)
+    write_rows(hone.folder / "other-f", id_rows([40, 9, 23, 31, 5], seed=7))
+    other = list(job)
+    other[job.index(option) + 1] = "other" + option
+    result = Ranks(hone, 1)(*job, ":", "-n", 1, hone.program, *other, status=1)
+    assert f"the ranks differ in the {words}" in result.err
+    assert not list(hone.folder.glob("out*"))
+
+
+def signal_a_rank(ranks, arguments, number):
+    """Signals the last rank a few steps into a run that is far from its end, and waits for the job."""
+    with ranks.mpirun.start(*ranks.launch, *arguments) as process:
+        try:
+            for _ in range(6):
+                assert b'"step"' in process.stdout.readline()
+            children = subprocess.check_output(["pgrep", "-P", str(process.pid)]).split()
+            os.kill(int(children[-1]), number)
+            message = process.communicate(timeout=20)[1].decode()
+        finally:
+            process.terminate()
+    assert process.returncode != 0
+    assert not (ranks.hone.folder / "out.gguf").exists()
+    return message
+
+
+@pytest.mark.parametrize(("number", "count"), [(signal.SIGKILL, 1), (signal.SIGTERM, 3)])
+def test_a_run_that_loses_a_rank_ends_and_resumes_with_another_count(hone, job, number, count):
+    run = [
+        *job,
+        "--steps",
+        400,
+        "--save-every",
+        4,
+        "--precision",
+        "f32",
+        "--lr",
+        1e-5,
+        "--lora",
+        "start.gguf",
+    ]
+    hone(*run)
+    start = tensors(hone.folder / "start.gguf")
+    expected = difference(start, tensors(hone.folder / "out.gguf"))
+    for path in hone.folder.glob("out*"):
+        path.unlink()
+    message = signal_a_rank(Ranks(hone, 2), run, number)
+    assert ("add --resume" in message) == (number == signal.SIGTERM)
+    steps = Ranks(hone, count)(*run, "--resume").events("step")
+    assert steps[0]["step"] > 4 and steps[-1]["step"] == 400
+    assert_close(difference(start, tensors(hone.folder / "out.gguf")), expected, 1e-3)
