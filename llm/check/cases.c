@@ -27,7 +27,7 @@
      {size, __VA_ARGS__}}
 #define OPTIMIZER {ROLE_STATE, 7, 5003}, {ROLE_STATE, 7, 5003}, {ROLE_POSITIVE, 1, HONE_STEP_COLUMNS, 0.3F}
 
-static const operand_run whole_141[] = {{141, {0, 141}}, {0}};
+static const operand_run whole_181[] = {{181, {0, 181}}, {0}};
 static const operand_run whole_37[] = {{37, {0, 37}}, {0}};
 static const operand_run packed_150[] = {
     {3, {0, 3}}, {70, {3, 73}}, {1, {73, 74}}, {29, {74, 103, 3, 70}}, {17, {103, 120}},
@@ -66,8 +66,8 @@ const check_case check_cases[] = {
      {ACTIVATIONS(131, 90), ACTIVATIONS(131, 150), TRAINED(150, 90), TRAINED(1, 150)}},
 
     // Their attributes go on with the scale, the window and the soft cap.
-    ATTENTION("one head", 141, whole_141, 1, 1, 64, 0.125),
-    ATTENTION("heads of 80", 37, whole_37, 3, 1, 80, 0.11),
+    ATTENTION("one head", 181, whole_181, 1, 1, 64, 0.125),
+    ATTENTION("heads of 80", 181, whole_181, 2, 1, 80, 0.11),
     ATTENTION("heads of 128", 37, whole_37, 4, 2, 128, 0.09),
     ATTENTION("heads of 256", 37, whole_37, 2, 2, 256, 0.06),
     ATTENTION("segments and prefixes", 150, packed_150, 4, 2, 16, 0.25),

@@ -2,6 +2,7 @@
 cpu_kernel_sources = files(
   'attention/backward.c',
   'attention/blocks.c',
+  'attention/bytes.c',
   'attention/cached.c',
   'attention/forward.c',
   'attention/products.c',

@@ -19,11 +19,6 @@ INLINE const float *rope_angles(const rope_table *table, int64_t position) {
     return table->angles + MAX(MIN(position, table->positions - 1), 0) * 2 * table->pairs;
 }
 
-#define EVEN_LANES(lane) (2 * (lane))
-#define ODD_LANES(lane) (2 * (lane) + 1)
-#define ZIP_FRONT(lane) ((lane) / 2 + (lane) % 2 * LANES)
-#define ZIP_BACK(lane) (ZIP_FRONT(lane) + LANES / 2)
-
 // Turns `count` pairs from pair j on, or LANES if that is fewer. Both heads begin their first row.
 INLINE void rope_turn_pairs(const rope_table *table, const float *angles, float direction,
                             const cpu_rows *from, const cpu_rows *to, int64_t j, int64_t count) {
@@ -39,13 +34,13 @@ INLINE void rope_turn_pairs(const rope_table *table, const float *angles, float 
     int64_t in_back = 2 * count - LANES;
     vf32 front = rows_load(from, 0, 2 * j, 2 * count);
     vf32 back = in_back > 0 ? rows_load(from, 0, 2 * j + LANES, in_back) : (vf32){0};
-    vf32 a = __builtin_shufflevector(front, back, EACH_LANE(EVEN_LANES));
-    vf32 b = __builtin_shufflevector(front, back, EACH_LANE(ODD_LANES));
+    vf32 a = VEC_MIX(front, back, EVEN_LANES);
+    vf32 b = VEC_MIX(front, back, ODD_LANES);
     vf32 new_a = a * cosine - b * sine;
     vf32 new_b = a * sine + b * cosine;
-    rows_store(to, 0, 2 * j, 2 * count, __builtin_shufflevector(new_a, new_b, EACH_LANE(ZIP_FRONT)));
+    rows_store(to, 0, 2 * j, 2 * count, VEC_MIX(new_a, new_b, ZIP_FRONT));
     if (in_back > 0)
-        rows_store(to, 0, 2 * j + LANES, in_back, __builtin_shufflevector(new_a, new_b, EACH_LANE(ZIP_BACK)));
+        rows_store(to, 0, 2 * j + LANES, in_back, VEC_MIX(new_a, new_b, ZIP_BACK));
 }
 
 // Turns one head, forward for a `direction` of 1 and back for -1. `from` and `to` may be the same.

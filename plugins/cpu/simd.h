@@ -209,6 +209,13 @@ INLINE vf32 vec_pick(vf32 v, vi32 lanes) {
 #endif
 }
 
+// Of the lanes of a and then b: every second one; or the front or back halves, interleaved.
+#define EVEN_LANES(lane) (2 * (lane))
+#define ODD_LANES(lane) (2 * (lane) + 1)
+#define ZIP_FRONT(lane) ((lane) / 2 + (lane) % 2 * LANES)
+#define ZIP_BACK(lane) (ZIP_FRONT(lane) + LANES / 2)
+#define VEC_MIX(a, b, lanes) __builtin_shufflevector(a, b, EACH_LANE(lanes))
+
 INLINE float vec_sum(vf32 v) {
     if (LANES > 8)
         v += VEC_SWAP(v, 8);

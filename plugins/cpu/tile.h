@@ -164,17 +164,12 @@ INLINE void tile_multiply(hone_precision arithmetic, int rows, int vectors, tile
 
 // Transposes LANES x LANES words in place.
 INLINE void words_transpose(vu32 square[LANES]) {
-#define FRONT_HALVES(lane) ((lane) / 2 + (lane) % 2 * LANES)
-#define BACK_HALVES(lane) (FRONT_HALVES(lane) + LANES / 2)
     UNROLLED for (int round = 1; round < LANES; round *= 2) {
         vu32 mixed[LANES];
         UNROLLED for (int i = 0; i < LANES / 2; i++) {
-            mixed[2 * i] = __builtin_shufflevector(square[i], square[i + LANES / 2], EACH_LANE(FRONT_HALVES));
-            mixed[2 * i + 1] =
-                __builtin_shufflevector(square[i], square[i + LANES / 2], EACH_LANE(BACK_HALVES));
+            mixed[2 * i] = VEC_MIX(square[i], square[i + LANES / 2], ZIP_FRONT);
+            mixed[2 * i + 1] = VEC_MIX(square[i], square[i + LANES / 2], ZIP_BACK);
         }
         UNROLLED for (int i = 0; i < LANES; i++) square[i] = mixed[i];
     }
-#undef FRONT_HALVES
-#undef BACK_HALVES
 }

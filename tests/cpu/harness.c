@@ -6,6 +6,8 @@
 
 // bf16 keeps 8 bits, and attention rounds several times in a row.
 static const double BF16_TOLERANCE = 1.5e-2;
+// A slope in a random direction strays a few times as far as the gradient's own error, which is 2 or 3%.
+static const double INT8_TOLERANCE = 8e-2;
 
 enum { DIRECTIONS = 3 };
 
@@ -274,13 +276,14 @@ void assert_follows(test_call *call, test_formula *formula, uint32_t differentia
             launch->input_gradient[slot] = tensor_like(call, launch->input[slot]);
     expectation expected = expect(launch, formula);
     snapshot start = snapshot_take(call);
+    hone_precision coarse = MAX(launch->precision, HONE_PRECISION_BF16);
+    double coarse_tolerance = MAX(tolerance, coarse == HONE_PRECISION_INT8 ? INT8_TOLERANCE : BF16_TOLERANCE);
     for (int i = 0; plugin_isa(i); i++)
         for (int variant = 0; variant < (differentiable ? 3 : 2); variant++) {
-            launch->precision = variant == 1 ? HONE_PRECISION_BF16 : HONE_PRECISION_F32;
+            launch->precision = variant == 1 ? coarse : HONE_PRECISION_F32;
             launch->accumulate = variant == 2 ? differentiable : 0;
             run_at_each_thread_count(call, plugin_isa(i), &start);
-            assert_results(launch, &expected, variant == 1 ? MAX(tolerance, BF16_TOLERANCE) : tolerance,
-                           plugin_isa(i));
+            assert_results(launch, &expected, variant == 1 ? coarse_tolerance : tolerance, plugin_isa(i));
         }
     for (int slot = 0; slot < HONE_MAX_INPUTS; slot++) {
         free(expected.input[slot]);

@@ -44,8 +44,9 @@ void assert_values(const hone_tensor *tensor, const double *expected, double tol
 typedef void test_formula(const hone_launch *launch, double *const input[], double *output);
 
 // Holds the call to the formula, within a relative `tolerance`, on every instruction set and in f32 and
-// bf16. The gradients of the inputs in `differentiable` must match finite differences, both written and
-// accumulated. Every result must have the same bits at several thread counts. Frees the call.
+// bf16, or int8 if the launch asks. The gradients of the inputs in `differentiable` must match finite
+// differences, both written and accumulated. Every result must have the same bits at several thread counts.
+// Frees the call.
 void assert_follows(test_call *call, test_formula *formula, uint32_t differentiable, double tolerance);
 
 // "rope" on one head, straight from its definition.

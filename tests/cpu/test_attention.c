@@ -47,6 +47,8 @@ typedef struct attention_case {
     int heads, kv_heads, head_size;
     hone_type type;
     double window, soft_cap;
+    hone_precision precision;
+    float key_bias; // every key's first element
 } attention_case;
 
 static void add_operands(test_call *call, attention_case c, int tokens) {
@@ -59,6 +61,9 @@ static void add_operands(test_call *call, attention_case c, int tokens) {
     launch->input[HONE_ATTENTION_K] = call_tensor(call, c.type, tokens, c.kv_heads * c.head_size, 1);
     launch->input[HONE_ATTENTION_V] = call_tensor(call, c.type, tokens, c.kv_heads * c.head_size, 1);
     launch->output[0] = call_tensor(call, c.type, tokens, c.heads * c.head_size, 1);
+    launch->precision = c.precision;
+    for (int i = 0; c.key_bias != 0 && i < tokens * c.kv_heads; i++)
+        ((float *)tensor_data(launch->input[HONE_ATTENTION_K]))[i * c.head_size] = c.key_bias;
 }
 
 // ---- attention ----
@@ -126,6 +131,18 @@ static void attention_keeps_to_segments_prefixes_and_windows(void **state) {
         {7, 1, 4, HONE_F32, 1},
         {2, 1, 32, HONE_BF16, 100, 2},
         {2, 2, 8, HONE_F32, 0, 30},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_attention(cases[i], segments, COUNT_OF(segments));
+}
+
+static void long_contexts_keep_their_gradients_in_int8(void **state) {
+    (void)state;
+    static const segment_row segments[] = {{0, 3}, {3, 170}, {170, 215, 3, 160}};
+    static const attention_case cases[] = {
+        {3, 1, 6, HONE_BF16, 0, 0, HONE_PRECISION_INT8},
+        {1, 1, 70, HONE_F32, 150, 3, HONE_PRECISION_INT8},
+        {1, 1, 16, HONE_F32, 0, 0, HONE_PRECISION_INT8, 32},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         check_attention(cases[i], segments, COUNT_OF(segments));
@@ -271,6 +288,7 @@ int main(void) {
         cmocka_unit_test(attention_takes_any_even_head_size),
         cmocka_unit_test(attention_takes_one_token_and_one_long_head),
         cmocka_unit_test(attention_keeps_to_segments_prefixes_and_windows),
+        cmocka_unit_test(long_contexts_keep_their_gradients_in_int8),
         cmocka_unit_test(self_extend_gives_the_published_distances),
         cmocka_unit_test(cached_attention_generates_one_token),
         cmocka_unit_test(cached_attention_generates_for_many_sequences),

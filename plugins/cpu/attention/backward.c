@@ -7,8 +7,13 @@
 // on the number of threads.
 #include "backward.h"
 
+#include "bytes.h"
+
 // The most that a task should expect to keep in cache.
 enum { STRIPE_BYTES = 4 << 20 };
+
+// Where the average token sees fewer keys, making bytes costs more than it saves.
+enum { FEWEST_KEYS_IN_BYTES = 80 };
 
 // One key head's operands and sums, for all tokens.
 typedef struct head_scratch {
@@ -26,6 +31,7 @@ typedef struct backward_work {
     float *slopes;            // likewise dy . v; then ds
     uint32_t *slopes_across;  // ds again
     float *log_sums, *deltas; // for each query: in base 2; dy . y
+    float *key_mean;
 } backward_work;
 
 static size_t stage_bytes(const attention_shape *shape) {
@@ -60,6 +66,7 @@ static backward_work work_in(const attention_shape *shape, cpu_scratch *scratch)
     work.slopes_across = scratch_take(scratch, sizeof(float[BLOCK][BLOCK]));
     work.log_sums = scratch_take(scratch, sizeof(float[BLOCK]));
     work.deltas = scratch_take(scratch, sizeof(float[BLOCK]));
+    work.key_mean = scratch_take(scratch, (size_t)shape->pitch * sizeof(float));
     return work;
 }
 
@@ -93,12 +100,11 @@ static float dot_with_row(const float *a, cpu_rows b, int64_t count) {
 
 static void pack_queries(const backward_job *job, const query_block *block, const backward_work *work) {
     const attention_shape *shape = &job->shape;
-    stage_queries(shape, block, job->q, work->stage);
-    pack_across(shape, work->stage, work->queries_across);
-    pack_transposed(shape, work->stage, work->queries);
     stage_queries(shape, block, job->y_gradient, work->stage);
-    memset(work->log_sums, 0, sizeof(float[BLOCK]));
-    memset(work->deltas, 0, sizeof(float[BLOCK]));
+    for (int i = 0; i < BLOCK; i++) {
+        work->log_sums[i] = -NO_LOGIT; // a spare lane has no weight
+        work->deltas[i] = 0;
+    }
     FOR_EACH_QUERY (query, shape, block) {
         int64_t head = query_head(shape, block, query);
         work->log_sums[query.index] =
@@ -107,14 +113,25 @@ static void pack_queries(const backward_job *job, const query_block *block, cons
             dot_with_row(work->stage + query.index * shape->pitch,
                          rows_from(job->y, query.token, head * shape->head_size), shape->head_size);
     }
-    pack_across(shape, work->stage, work->gradients_across);
-    pack_transposed(shape, work->stage, work->gradients);
+    if (job->in_bytes) {
+        bytes_across(work->stage, shape->pitch, COARSE_RIGHT, work->gradients_across);
+        bytes_transposed(work->stage, shape->pitch, work->queries, work->gradients);
+    } else {
+        pack_across(shape, work->stage, work->gradients_across);
+        pack_transposed(shape, work->stage, work->gradients);
+    }
+    stage_queries(shape, block, job->q, work->stage);
+    if (job->in_bytes)
+        bytes_across(work->stage, shape->pitch, COARSE_RIGHT, work->queries_across);
+    else
+        pack_across(shape, work->stage, work->queries_across);
+    pack_transposed(shape, work->stage, work->queries);
 }
 
 // Replaces the scores by p, and dy . v by ds. In bf16 each row shrinks to its front half.
 INLINE void differentiate(hone_precision arithmetic, float scale, float soft_cap, const query_block *block,
                           key_span span, bool masked, backward_work work) {
-    hone_type type = arithmetic == HONE_PRECISION_F32 ? HONE_F32 : HONE_BF16;
+    hone_type type = arithmetic == HONE_PRECISION_BF16 ? HONE_BF16 : HONE_F32;
     for (int64_t query = 0; query < block->count; query += LANES) {
         vf32 log_sums = vec_load(work.log_sums + query);
         vf32 deltas = vec_load(work.deltas + query);
@@ -133,7 +150,7 @@ INLINE void differentiate(hone_precision arithmetic, float scale, float soft_cap
             UNROLLED for (int i = 0; i < KEY_STEP; i++) {
                 elements_store(work.scores + (key + i) * BLOCK, type, query, LANES, p[i]);
                 elements_store(work.slopes + (key + i) * BLOCK, type, query, LANES, ds[i]);
-                if (i % 2)
+                if (i % 2 && arithmetic != HONE_PRECISION_INT8)
                     store_across(arithmetic,
                                  work.slopes_across + (key + i - 1) * (BLOCK / word_values(arithmetic)) +
                                      query,
@@ -167,6 +184,25 @@ static void add_span(const attention_shape *shape, const query_block *block, key
     add_to_queries(shape, block, span, head->keys_across + packed, work->slopes_across, NULL, query_sums);
 }
 
+// The scores must be the forward's, so they alone stay in floats.
+static void add_span_in_bytes(const attention_shape *shape, query_block block, key_span span,
+                              const head_scratch *head, const backward_work *work, float *query_sums) {
+    block.count = BLOCK;
+    span = (key_span){span.begin / BLOCK * BLOCK, BLOCK, span.masked || span.count < BLOCK};
+    int64_t packed = span.begin * shape->words;
+    int64_t sums = span.begin * shape->pitch;
+    uint32_t *weights = work->slopes_across;
+    multiply_scores(shape, &block, span, head->keys + packed, work->queries, work->scores);
+    bytes_multiply_scores(shape, head->values + packed, work->gradients, work->slopes);
+    differentiate_in(HONE_PRECISION_INT8, shape, &block, span, work);
+    bytes_along(work->scores, BLOCK, FINE_LEFT, weights);
+    bytes_add_to_keys(shape, weights, work->gradients_across, head->value_sums + sums);
+    bytes_along(work->slopes, BLOCK, FINE_LEFT, weights);
+    bytes_add_to_keys(shape, weights, work->queries_across, head->key_sums + sums);
+    bytes_across(work->slopes, BLOCK, FINE_RIGHT, weights);
+    bytes_add_to_queries(shape, head->keys_across + packed, weights, query_sums);
+}
+
 static void add_block(const backward_job *job, int64_t kv_head, int64_t index, key_range stripe,
                       const head_scratch *head, const backward_work *work) {
     const attention_shape *shape = &job->shape;
@@ -182,7 +218,10 @@ static void add_block(const backward_job *job, int64_t kv_head, int64_t index, k
             if (!packed)
                 pack_queries(job, &block, work);
             packed = true;
-            add_span(shape, &block, span, head, work, query_sums);
+            if (TILE_HAS_INT8 && job->in_bytes)
+                add_span_in_bytes(shape, block, span, head, work, query_sums);
+            else
+                add_span(shape, &block, span, head, work, query_sums);
         }
     }
     if (stripe.begin == 0 && job->q_gradient.data)
@@ -197,15 +236,47 @@ static key_range stripe_rows(const backward_job *job, int64_t stripe) {
                        (int32_t)MIN((stripe + 1) * job->stripe_rows, padded)};
 }
 
-static void begin_keys(const backward_job *job, int64_t kv_head, key_range stripe, const head_scratch *head,
-                       float *stage) {
+// Without a soft cap each query's ds add up to zero, so dq is the same if all keys are moved alike. Moving
+// them by the mean of the first few keeps a large bias from using up the range of their bytes.
+static void find_key_mean(const backward_job *job, int64_t kv_head, float *stage, float *mean) {
     const attention_shape *shape = &job->shape;
+    stage_keys(shape, kv_head, 0, job->k, stage);
+    float share = shape->soft_cap == 0 ? 1 / (float)MIN(BLOCK, shape->tokens) : 0;
+    for (int64_t i = 0; i < shape->pitch; i += LANES) {
+        vf32 sum = {0};
+        for (int key = 0; key < BLOCK; key++)
+            sum += vec_load(stage + key * shape->pitch + i);
+        vec_store(mean + i, sum * share);
+    }
+}
+
+static void subtract_from_each(float *stage, int64_t count, int64_t pitch, const float *mean) {
+    for (; count > 0; count--, stage += pitch)
+        for (int64_t i = 0; i < pitch; i += LANES)
+            vec_store(stage + i, vec_load(stage + i) - vec_load(mean + i));
+}
+
+static void begin_keys(const backward_job *job, int64_t kv_head, key_range stripe, const head_scratch *head,
+                       const backward_work *work) {
+    const attention_shape *shape = &job->shape;
+    float *stage = work->stage;
+    if (job->in_bytes)
+        find_key_mean(job, kv_head, stage, work->key_mean);
     for (int64_t first = stripe.begin; first < stripe.end; first += BLOCK) {
+        int64_t packed = first * shape->words;
         stage_keys(shape, kv_head, first, job->k, stage);
-        pack_along(shape, stage, head->keys + first * shape->words);
-        pack_across(shape, stage, head->keys_across + first * shape->words);
+        pack_along(shape, stage, head->keys + packed);
+        if (job->in_bytes) {
+            subtract_from_each(stage, MIN(BLOCK, shape->tokens - first), shape->pitch, work->key_mean);
+            bytes_across(stage, shape->pitch, COARSE_LEFT, head->keys_across + packed);
+        } else {
+            pack_across(shape, stage, head->keys_across + packed);
+        }
         stage_keys(shape, kv_head, first, job->v, stage);
-        pack_along(shape, stage, head->values + first * shape->words);
+        if (job->in_bytes)
+            bytes_along(stage, shape->pitch, COARSE_LEFT, head->values + packed);
+        else
+            pack_along(shape, stage, head->values + packed);
         memset(head->key_sums + first * shape->pitch, 0, stage_bytes(shape));
         memset(head->value_sums + first * shape->pitch, 0, stage_bytes(shape));
     }
@@ -227,7 +298,7 @@ static void stripe_task(const void *shared, int64_t task, int thread) {
     key_range keys = stripe_rows(job, task % pairs);
     key_range queries = stripe_rows(job, task % pairs + job->round);
     if (job->round == 0)
-        begin_keys(job, kv_head, keys, &head, work.stage);
+        begin_keys(job, kv_head, keys, &head, &work);
     int64_t end = MIN(queries.end / BLOCK * shape->group, block_count(shape));
     for (int64_t index = queries.begin / BLOCK * shape->group; index < end; index++)
         add_block(job, kv_head, index, keys, &head, &work);
@@ -237,7 +308,17 @@ static void stripe_task(const void *shared, int64_t task, int thread) {
     }
 }
 
-void backward_run(backward_job *job, cpu_pool *pool) {
+static int64_t keys_seen(const backward_job *job) {
+    int64_t count = 0;
+    for (int range = 0; range < RANGES; range++)
+        for (int64_t token = 0; token < job->shape.tokens; token++)
+            count += MAX(job->ranges[range][token].end - job->ranges[range][token].begin, 0);
+    return count;
+}
+
+void backward_run(backward_job *job, hone_precision precision, cpu_pool *pool) {
+    job->in_bytes = tile_arithmetic(precision) == HONE_PRECISION_INT8 &&
+                    keys_seen(job) >= job->shape.tokens * FEWEST_KEYS_IN_BYTES;
     for (job->first_head = 0; job->first_head < job->shape.kv_heads; job->first_head += job->batch) {
         int64_t heads = MIN(job->batch, job->shape.kv_heads - job->first_head);
         for (job->round = 0; job->round < job->stripes; job->round++)

@@ -15,6 +15,7 @@ typedef struct backward_job {
     char *heads;                  // their scratch
     size_t head_bytes;
     thread_scratch work;
+    bool in_bytes;             // all products but the scores are in int8
     int64_t first_head, round; // of the tasks that are running
 } backward_job;
 
@@ -22,4 +23,4 @@ typedef struct backward_job {
 #define backward_lay_out ISA(backward_lay_out)
 void backward_lay_out(backward_job *job, const cpu_pool *pool, cpu_scratch *scratch);
 #define backward_run ISA(backward_run)
-void backward_run(backward_job *job, cpu_pool *pool);
+void backward_run(backward_job *job, hone_precision precision, cpu_pool *pool);

@@ -4,7 +4,7 @@ attention_shape attention_shape_of(const hone_launch *launch) {
     hone_shape q = launch->input[HONE_ATTENTION_Q]->shape;
     hone_shape k = launch->input[HONE_ATTENTION_K]->shape;
     int64_t head_size = (int64_t)launch->attribute[HONE_ATTENTION_HEAD_SIZE];
-    int64_t pitch = divide_up(head_size, 2 * LANES) * 2 * LANES;
+    int64_t pitch = divide_up(head_size, 4 * LANES) * 4 * LANES;
     double window = launch->attribute[HONE_ATTENTION_WINDOW];
     hone_precision arithmetic = tile_float_arithmetic(launch->precision);
     return (attention_shape){.tokens = q.rows,
@@ -103,8 +103,7 @@ void pack_across(const attention_shape *shape, const float *stage, uint32_t *wor
                          vec_load(stage + row * s.pitch + i), vec_load(stage + (row + 1) * s.pitch + i));
 }
 
-// Both sizes are multiples of LANES.
-static void transpose(const void *from, int64_t rows, int64_t columns, void *to) {
+void transpose_words(const void *from, int64_t rows, int64_t columns, void *to) {
     for (int64_t row = 0; row < rows; row += LANES)
         for (int64_t column = 0; column < columns; column += LANES) {
             vu32 square[LANES];
@@ -118,12 +117,12 @@ static void transpose(const void *from, int64_t rows, int64_t columns, void *to)
 
 void pack_transposed(const attention_shape *shape, float *stage, uint32_t *words) {
     pack_along(shape, stage, (uint32_t *)stage);
-    transpose(stage, BLOCK, shape->words, words);
+    transpose_words(stage, BLOCK, shape->words, words);
 }
 
 void write_queries(const attention_shape *shape, const query_block *block, const float *sums, float *stage,
                    cpu_rows rows) {
-    transpose(sums, shape->pitch, BLOCK, stage);
+    transpose_words(sums, shape->pitch, BLOCK, stage);
     FOR_EACH_QUERY (query, shape, block) {
         rows_write(rows, query.token, query_head(shape, block, query) * shape->head_size, shape->head_size,
                    stage + query.index * shape->pitch);

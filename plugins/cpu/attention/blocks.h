@@ -77,6 +77,18 @@ typedef struct key_span {
 #define span_before ISA(span_before)
 key_span span_before(const query_block *block, int32_t limit);
 
+// Lane i of the result is the sum of vectors[i], or for magnitudes their peak. Spoils the vectors.
+INLINE vf32 fold_each(vf32 vectors[LANES], bool peak) {
+    UNROLLED for (int count = LANES / 2; count > 0; count /= 2) {
+        UNROLLED for (int i = 0; i < count; i++) {
+            vf32 even = VEC_MIX(vectors[2 * i], vectors[2 * i + 1], EVEN_LANES);
+            vf32 odd = VEC_MIX(vectors[2 * i], vectors[2 * i + 1], ODD_LANES);
+            vectors[i] = peak ? (vf32)vec_max_integers((vi32)even, (vi32)odd) : even + odd;
+        }
+    }
+    return vectors[0];
+}
+
 // ---- Softmax, in base 2 ----
 
 // Below any logit, and finite so that it can be subtracted from itself.
@@ -138,6 +150,10 @@ void pack_transposed(const attention_shape *shape, float *stage, uint32_t *words
 // This one is for sums over heads: [word][element].
 #define pack_across ISA(pack_across)
 void pack_across(const attention_shape *shape, const float *stage, uint32_t *words);
+
+// Both sizes are multiples of LANES.
+#define transpose_words ISA(transpose_words)
+void transpose_words(const void *from, int64_t rows, int64_t columns, void *to);
 
 // Writes sums[element][query] to a block's heads of `rows`, through the stage.
 #define write_queries ISA(write_queries)

@@ -42,16 +42,6 @@ void scan_lay_out(cached_job *job, const cpu_pool *pool, cpu_scratch *scratch) {
     job->parts = scratch_take(scratch, (size_t)(parts * (shape->pitch + PART_EXTRA)) * sizeof(float));
 }
 
-// Lane i of the result is the sum of vectors[i].
-INLINE vf32 sum_each(vf32 vectors[LANES]) {
-    UNROLLED for (int count = LANES / 2; count > 0; count /= 2) {
-        UNROLLED for (int i = 0; i < count; i++) vectors[i] =
-            __builtin_shufflevector(vectors[2 * i], vectors[2 * i + 1], EACH_LANE(EVEN_LANES)) +
-            __builtin_shufflevector(vectors[2 * i], vectors[2 * i + 1], EACH_LANE(ODD_LANES));
-    }
-    return vectors[0];
-}
-
 // One query's products with LANES keys.
 INLINE vf32 score_keys(const attention_shape *shape, const float *query, const float *keys) {
     vf32 products[LANES] = {0};
@@ -61,7 +51,7 @@ INLINE vf32 score_keys(const attention_shape *shape, const float *query, const f
                 vec_fma(vec_load(query + i), vec_load(keys + key * shape->pitch + i), products[key]);
         }
     }
-    return sum_each(products);
+    return fold_each(products, false);
 }
 
 // Turns `count` scores into weights, in the units of their part, and adds them to its totals.

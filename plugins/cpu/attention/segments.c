@@ -71,7 +71,7 @@ static void run(cpu_pool *pool, const hone_launch *launch) {
     lay_out(&job, pool, launch);
     find_ranges(&job.forward.shape, launch, job.forward.views);
     if (launch->backward) {
-        backward_run(&job.backward, pool);
+        backward_run(&job.backward, launch->precision, pool);
         return;
     }
     pool_run(pool, job.forward.shape.kv_heads * job.forward.key_rows / BLOCK, pack_task, &job);

@@ -17,17 +17,14 @@ static int64_t padded_depth(const matrix_left *left) {
     return (int64_t)round_up(left->depth, MAX(4 * LANES, BLOCK_RUN));
 }
 
-#define EVEN_LANES(lane) (2 * (lane))
-#define ODD_LANES(lane) (2 * (lane) + 1)
-
 static dot_vector dot_vector_of(const float *values) {
     vf32 v[4];
     UNROLLED for (int i = 0; i < 4; i++) v[i] = vec_load(values + i * LANES);
     UNROLLED for (int round = 0; round < 2; round++) {
-        vf32 odd = __builtin_shufflevector(v[0], v[1], EACH_LANE(ODD_LANES));
-        v[0] = __builtin_shufflevector(v[0], v[1], EACH_LANE(EVEN_LANES));
-        v[1] = __builtin_shufflevector(v[2], v[3], EACH_LANE(EVEN_LANES));
-        v[3] = __builtin_shufflevector(v[2], v[3], EACH_LANE(ODD_LANES));
+        vf32 odd = VEC_MIX(v[0], v[1], ODD_LANES);
+        v[0] = VEC_MIX(v[0], v[1], EVEN_LANES);
+        v[1] = VEC_MIX(v[2], v[3], EVEN_LANES);
+        v[3] = VEC_MIX(v[2], v[3], ODD_LANES);
         v[2] = odd;
     }
     vf32 peak = vec_peak(vec_peak(vec_peak(vec_abs(v[0]), v[1]), v[2]), v[3]);
