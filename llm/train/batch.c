@@ -9,7 +9,7 @@ enum {
 };
 
 void batch_clear(batch *rows) {
-    free(rows->memory.items);
+    free(rows->memory);
     free(rows->rows.items);
     *rows = (batch){0};
 }
@@ -36,7 +36,7 @@ static bool add_row(batch *rows, const hone_data *data, uint64_t index, hone_err
     hone_sequence sequence;
     if (!hone_data_describe(data, index, &sequence, error))
         return false;
-    int32_t *ids = rows->memory.items + 2 * (size_t)rows->tokens, *labels = ids + sequence.length;
+    int32_t *ids = rows->memory + 2 * (size_t)rows->tokens, *labels = ids + sequence.length;
     if (!hone_data_read(data, index, ids, labels, error))
         return false;
     batch_row row = {.ids = ids, .targets = labels + 1};
@@ -57,7 +57,9 @@ bool batch_gather(batch *rows, const order *walk, int tokens, uint64_t *place, h
     size_t most = MIN(summary->tokens, (uint64_t)MAX(tokens, summary->longest));
     uint64_t first = *place;
     rows->rows.count = rows->tokens = rows->labelled = 0;
-    bool ok = LIST_RESERVE(&rows->memory, 2 * most, error) && order_advance(walk, tokens, place, error);
+    free(rows->memory);
+    rows->memory = allocate(most, 2 * sizeof *rows->memory, error);
+    bool ok = rows->memory && order_advance(walk, tokens, place, error);
     for (uint64_t at = first; ok && at < *place; at++)
         ok = add_row(rows, walk->data, order_index(walk, at), error);
     if (ok && rows->rows.count > 1)

@@ -23,7 +23,7 @@ typedef struct batch_row {
 
 // Starts zeroed.
 typedef struct batch {
-    LIST(int32_t) memory;
+    int32_t *memory;
     LIST(batch_row) rows; // sorted, so that rows which begin alike are neighbours
     int tokens;           // of the sequences as the data has them
     int labelled;
