@@ -60,7 +60,7 @@ bool batch_gather(batch *rows, const order *walk, int tokens, uint64_t *place, h
     free(rows->memory);
     rows->memory = allocate(most, 2 * sizeof *rows->memory, error);
     bool ok = rows->memory && order_advance(walk, tokens, place, error);
-    for (uint64_t at = first; ok && at < *place; at++)
+    for (uint64_t at = first; ok && (at == first || at < *place); at++) // a batch is never empty
         ok = add_row(rows, walk->data, order_index(walk, at), error);
     if (ok && rows->rows.count > 1)
         qsort(rows->rows.items, rows->rows.count, sizeof *rows->rows.items, compare_rows);
