@@ -29,23 +29,28 @@ INLINE vf32 q8_scale(const q8_block *block) {
     return vec_from_f16(block->scale + (vu16){0});
 }
 
-// `count` elements of a cache's row, from `column` on.
-INLINE void cache_read(cpu_rows cache, int64_t row, int64_t column, int64_t count, float *to) {
-    if (cache.type != HONE_Q8_0) {
-        rows_read(cache, row, column, count, to);
-        return;
-    }
-    const q8_block *blocks = rows_at(&cache, row);
+// Elements of a cache's row from `column` on: LANES of them, or `count` if that is fewer.
+INLINE vf32 cache_load(const cpu_rows *cache, int64_t row, int64_t column, int64_t count) {
+    if (cache->type != HONE_Q8_0)
+        return rows_load(cache, row, column, count);
+    const q8_block *blocks = rows_at(cache, row);
     size_t at = (size_t)column;
-    size_t end = at + (size_t)count;
-    for (; column % LANES == 0 && at + LANES <= end; at += LANES, to += LANES) {
-        const q8_block *block = blocks + at / Q8_VALUES;
+    if (at % LANES == 0 && count >= LANES) {
         sixteen_bytes codes = {0};
-        memcpy(&codes, block->codes + at % Q8_VALUES, LANES);
-        vec_store(to, vec_from_signed_bytes(codes) * q8_scale(block));
+        memcpy(&codes, blocks[at / Q8_VALUES].codes + at % Q8_VALUES, LANES);
+        return vec_from_signed_bytes(codes) * q8_scale(blocks + at / Q8_VALUES);
     }
-    for (; at < end; at++)
-        *to++ = (float)blocks[at / Q8_VALUES].codes[at % Q8_VALUES] * q8_scale(blocks + at / Q8_VALUES)[0];
+    float values[LANES] = {0};
+    for (int64_t i = 0; i < MIN(count, LANES); i++, at++)
+        values[i] =
+            (float)blocks[at / Q8_VALUES].codes[at % Q8_VALUES] * q8_scale(blocks + at / Q8_VALUES)[0];
+    return vec_load(values);
+}
+
+// Fills whole vectors of `to`.
+INLINE void cache_read(cpu_rows cache, int64_t row, int64_t column, int64_t count, float *to) {
+    for (int64_t i = 0; i < count; i += LANES)
+        vec_store(to + i, cache_load(&cache, row, column + i, count - i));
 }
 
 // One head of a key, turned by those angles.

@@ -12,7 +12,7 @@ enum { HEADROOM = 16 };
 
 typedef struct scan_work {
     float *queries; // [head][element], turned
-    float *heads;   // [key][element]: LANES keys of one head, and then their values
+    float *keys;    // [key][element]: LANES keys of one head, turned
     float *weights; // [head][key]
 } scan_work;
 
@@ -28,7 +28,7 @@ static float *part_of(const cached_job *job, int64_t task, int64_t head) {
 static scan_work work_in(const attention_shape *shape, cpu_scratch *scratch) {
     scan_work work;
     work.queries = scratch_take(scratch, (size_t)(head_count(shape) * shape->pitch) * sizeof(float));
-    work.heads = scratch_take(scratch, (size_t)(LANES * shape->pitch) * sizeof(float));
+    work.keys = scratch_take(scratch, (size_t)(LANES * shape->pitch) * sizeof(float));
     work.weights = scratch_take(scratch, (size_t)(LANES * head_count(shape)) * sizeof(float));
     return work;
 }
@@ -40,18 +40,6 @@ void scan_lay_out(cached_job *job, const cpu_pool *pool, cpu_scratch *scratch) {
     job->scan_work = scratch_take_each(scratch, pool, work.used);
     int64_t parts = MAX(MOST_PARTS, shape->tokens) * head_count(shape);
     job->parts = scratch_take(scratch, (size_t)(parts * (shape->pitch + PART_EXTRA)) * sizeof(float));
-}
-
-// One query's products with LANES keys.
-INLINE vf32 score_keys(const attention_shape *shape, const float *query, const float *keys) {
-    vf32 products[LANES] = {0};
-    for (int64_t i = 0; i < shape->head_size; i += LANES) {
-        UNROLLED for (int key = 0; key < LANES; key++) {
-            products[key] =
-                vec_fma(vec_load(query + i), vec_load(keys + key * shape->pitch + i), products[key]);
-        }
-    }
-    return fold_each(products, false);
 }
 
 // Turns `count` scores into weights, in the units of their part, and adds them to its totals.
@@ -72,28 +60,6 @@ INLINE vf32 weigh_scores(const attention_shape *shape, vf32 scores, int32_t coun
     return weights;
 }
 
-INLINE void add_values(const attention_shape *shape, const float *weights, const float *values, float *part) {
-    vf32 each[LANES];
-    UNROLLED for (int key = 0; key < LANES; key++) each[key] = vec_splat(weights[key]);
-    for (int64_t i = 0; i < shape->head_size; i += LANES) {
-        vf32 sums[2] = {vec_load(part + i)};
-        UNROLLED for (int key = 0; key < LANES; key++) sums[key % 2] =
-            vec_fma(each[key], vec_load(values + key * shape->pitch + i), sums[key % 2]);
-        vec_store(part + i, sums[0] + sums[1]);
-    }
-}
-
-// Asks for as much of the next LANES rows as one head of one key is of these.
-INLINE void prefetch_piece(cpu_rows cache, int64_t head_size, int64_t first_row, int64_t piece) {
-    int64_t bytes = cache.type == HONE_Q8_0 ? head_size / Q8_VALUES * (int64_t)sizeof(q8_block)
-                                            : head_size * (cache.type == HONE_F32 ? 4 : 2);
-    uintptr_t next =
-        (uintptr_t)cache.data + (size_t)(first_row + LANES) * cache.stride + (size_t)(piece * bytes);
-    for (int64_t byte = 0; byte < bytes; byte += CACHE_LINE)
-        __builtin_prefetch((const char *)next + byte, 0,
-                           2); // NOLINT(performance-no-int-to-ptr): may be past the end
-}
-
 // One task's work on one view.
 typedef struct scan {
     attention_shape shape;
@@ -105,41 +71,74 @@ typedef struct scan {
     float *parts;
 } scan;
 
-INLINE void scan_rows(scan s) {
-    const attention_shape *shape = &s.shape;
-    int64_t part_floats = shape->pitch + PART_EXTRA;
-    for (int32_t first = s.rows.begin; first < s.rows.end; first += LANES) {
-        int32_t count = MIN(LANES, s.rows.end - first);
-        const float *angles[LANES];
-        for (int32_t key = 0, position = first - s.base; key < count; key++, position++)
-            angles[key] = rope_angles(&s.table, s.divisor == 1 ? position : position / s.divisor);
-        for (int64_t kv_head = 0, head = 0; kv_head < shape->kv_heads; kv_head++) {
-            for (int key = 0; key < count; key++) {
-                prefetch_piece(s.keys, shape->head_size, first, kv_head * LANES + key);
-                cache_read_key(s.keys, first + key, kv_head, &s.table, angles[key],
-                               s.work.heads + key * shape->pitch);
-            }
-            for (; head < (kv_head + 1) * shape->group; head++)
-                vec_store(s.work.weights + head * LANES,
-                          score_keys(shape, s.work.queries + head * shape->pitch, s.work.heads));
+// Asks for `count` elements of the LANES rows after these, as if they were one long row.
+INLINE void prefetch_elements(const cpu_rows *cache, int64_t first_row, int64_t first, int64_t count) {
+    size_t offset = LANES * cache->stride + hone_row_bytes((hone_shape){cache->type, 1, first});
+    for (size_t byte = 0; byte < hone_row_bytes((hone_shape){cache->type, 1, count}); byte += CACHE_LINE)
+        __builtin_prefetch((const char *)rows_at(cache, first_row) + offset + byte);
+}
+
+// One query's products with LANES keys.
+INLINE vf32 score_keys(const attention_shape *shape, const float *query, const float *keys) {
+    vf32 products[LANES] = {0};
+    for (int64_t i = 0; i < shape->head_size; i += LANES) {
+        UNROLLED for (int key = 0; key < LANES; key++) {
+            products[key] =
+                vec_fma(vec_load(query + i), vec_load(keys + key * shape->pitch + i), products[key]);
         }
-        for (int64_t head = 0; head < head_count(shape); head++) {
-            float *weights = s.work.weights + head * LANES;
-            vec_store(weights, weigh_scores(shape, vec_load(weights), count, s.parts + head * part_floats));
+    }
+    return fold_each(products, false);
+}
+
+// Adds one vector of a head's values, in `count` rows, to the sums of its group.
+INLINE void add_values(const scan *s, int32_t first, int32_t count, int64_t kv_head, int64_t element) {
+    const attention_shape *shape = &s->shape;
+    int64_t column = kv_head * shape->head_size + element;
+    prefetch_elements(&s->values, first, column * LANES, LANES * LANES);
+    vf32 values[LANES];
+    UNROLLED for (int key = 0; key < LANES; key++) {
+        values[key] = cache_load(&s->values, first + MIN(key, count - 1), column, shape->head_size - element);
+    }
+    for (int64_t head = kv_head * shape->group; head < (kv_head + 1) * shape->group; head++) {
+        float *place = s->parts + head * (shape->pitch + PART_EXTRA) + element;
+        vf32 sums[2] = {vec_load(place)};
+        UNROLLED for (int key = 0; key < LANES; key++) {
+            sums[key % 2] += values[key] * s->work.weights[head * LANES + key];
         }
-        for (int64_t kv_head = 0, head = 0; kv_head < shape->kv_heads; kv_head++) {
-            for (int key = 0; key < count; key++) {
-                prefetch_piece(s.values, shape->head_size, first, kv_head * LANES + key);
-                cache_read(s.values, first + key, kv_head * shape->head_size, shape->head_size,
-                           s.work.heads + key * shape->pitch);
-            }
-            for (; head < (kv_head + 1) * shape->group; head++)
-                add_values(shape, s.work.weights + head * LANES, s.work.heads, s.parts + head * part_floats);
-        }
+        vec_store(place, sums[0] + sums[1]);
     }
 }
 
-// Scans, with these as constants, if they are what the launch has.
+INLINE void scan_rows(const scan *s) {
+    const attention_shape *shape = &s->shape;
+    for (int32_t first = s->rows.begin; first < s->rows.end; first += LANES) {
+        int32_t count = MIN(LANES, s->rows.end - first);
+        const float *angles[LANES];
+        for (int32_t key = 0, position = first - s->base; key < count; key++, position++)
+            angles[key] = rope_angles(&s->table, s->divisor == 1 ? position : position / s->divisor);
+        for (int64_t kv_head = 0, head = 0; kv_head < shape->kv_heads; kv_head++) {
+            for (int key = 0; key < count; key++) {
+                prefetch_elements(&s->keys, first, (kv_head * LANES + key) * shape->head_size,
+                                  shape->head_size);
+                cache_read_key(s->keys, first + key, kv_head, &s->table, angles[key],
+                               s->work.keys + key * shape->pitch);
+            }
+            for (; head < (kv_head + 1) * shape->group; head++)
+                vec_store(s->work.weights + head * LANES,
+                          score_keys(shape, s->work.queries + head * shape->pitch, s->work.keys));
+        }
+        for (int64_t head = 0; head < head_count(shape); head++) {
+            float *weights = s->work.weights + head * LANES;
+            vec_store(weights, weigh_scores(shape, vec_load(weights), count,
+                                            s->parts + head * (shape->pitch + PART_EXTRA)));
+        }
+        for (int64_t kv_head = 0; kv_head < shape->kv_heads; kv_head++)
+            for (int64_t element = 0; element < shape->head_size; element += LANES)
+                add_values(s, first, count, kv_head, element);
+    }
+}
+
+// Scans with these as constants, if they are what the launch has.
 INLINE bool scan_if(scan s, hone_type type, int64_t head_size) {
     if (s.keys.type != type || s.values.type != type || s.shape.head_size != head_size ||
         s.table.pairs != head_size / 2)
@@ -147,14 +146,14 @@ INLINE bool scan_if(scan s, hone_type type, int64_t head_size) {
     s.keys.type = s.values.type = type;
     s.shape.head_size = s.shape.pitch = s.table.head_size = head_size;
     s.table.pairs = head_size / 2;
-    scan_rows(s);
+    scan_rows(&s);
     return true;
 }
 
 static void scan_view(scan s) {
     if (!scan_if(s, HONE_F16, 64) && !scan_if(s, HONE_F16, 128) && !scan_if(s, HONE_Q8_0, 64) &&
         !scan_if(s, HONE_Q8_0, 128))
-        scan_rows(s);
+        scan_rows(&s);
 }
 
 static void part_task(const void *shared, int64_t task, int thread) {
@@ -219,7 +218,9 @@ void scan_run(cached_job *job, cpu_pool *pool) {
     for (int64_t token = 0; token < tokens; token++)
         longest = MAX(longest, seen_rows(job, token).end - seen_rows(job, token).begin);
     // More parts feed more threads, and take longer to join.
-    job->splits = MAX(MIN((int64_t)sqrt((double)longest / 6), MOST_PARTS / tokens), 1);
+    job->splits = 1;
+    while (job->splits * job->splits * 64 <= longest && 2 * job->splits * tokens <= MOST_PARTS)
+        job->splits *= 2;
     pool_run(pool, tokens * job->splits, part_task, job);
     pool_run(pool, tokens, join_task, job);
 }
