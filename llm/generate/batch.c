@@ -20,7 +20,7 @@ typedef struct batch {
     void *user;
 } batch;
 
-static bool arrange(batch *work, hone_error *error) {
+static bool choose_lanes(batch *work, hone_error *error) {
     hone_generator *generator = work->rules.generator;
     hone_answer_options *options = &work->rules.options;
     options->max_tokens = options->max_tokens ? options->max_tokens : USUAL_MAX_TOKENS;
@@ -34,7 +34,7 @@ static bool arrange(batch *work, hone_error *error) {
     work->context = (int)MIN(longest + options->max_tokens, (size_t)generator->longest_context);
     work->lanes = (int)MIN((size_t)generator_lane_count(generator, work->context), work->count);
     generator_forget(generator);
-    return generator_arrange(generator, work->lanes, work->context, options->without_adapters, error);
+    return true;
 }
 
 static bool deliver(const batch *work, size_t index, const hone_answer *answer, hone_error *error) {
@@ -75,6 +75,15 @@ static size_t list_feeds(const batch *work, generator_feed *feeds) {
     return count;
 }
 
+static bool advance(const batch *work, generator_feed *feeds, size_t count, hone_error *error) {
+    size_t longest = 0;
+    for (size_t i = 0; i < count; i++)
+        longest = MAX(longest, feeds[i].count);
+    return generator_arrange(work->rules.generator, work->lanes, work->context, longest,
+                             work->rules.options.without_adapters, error) &&
+           generator_advance(work->rules.generator, feeds, count, error);
+}
+
 static bool run(batch *work, hone_error *error) {
     for (;;) {
         for (int lane = 0; lane < work->lanes; lane++)
@@ -85,7 +94,7 @@ static bool run(batch *work, hone_error *error) {
         size_t count = list_feeds(work, feeds);
         if (!count)
             return true;
-        bool ok = generator_advance(work->rules.generator, feeds, count, error);
+        bool ok = advance(work, feeds, count, error);
         for (size_t i = 0; ok && i < count; i++) {
             slot *place = &work->slots[feeds[i].lane];
             ok = !feeds[i].logits ||
@@ -102,7 +111,7 @@ bool hone_generate(hone_generator *generator, const hone_prompt *prompts, size_t
                    hone_error *error) {
     batch work = {.prompts = prompts, .count = count, .receive = receive, .user = user};
     bool ok = reply_rules_set(&work.rules, generator, options, error) &&
-              (!count || (arrange(&work, error) && run(&work, error)));
+              (!count || (choose_lanes(&work, error) && run(&work, error)));
     for (int lane = 0; lane < work.lanes; lane++) {
         free(work.slots[lane].sequence.items);
         reply_clear(&work.slots[lane].next);

@@ -32,10 +32,16 @@ bool hone_conversation_add(hone_conversation *conversation, const char *text, ho
     return history_add_turn(&conversation->past, text, error);
 }
 
+static bool arrange(const hone_conversation *conversation, hone_error *error) {
+    const history *past = &conversation->past;
+    return generator_arrange(past->generator, 1, past->context, past->window.count,
+                             conversation->rules.options.without_adapters, error);
+}
+
 // One pass: some of the prompt, or the next token.
 static bool advance(hone_conversation *conversation, hone_error *error) {
     history *past = &conversation->past;
-    if (!history_make_room(past, error))
+    if (!history_make_room(past, error) || !arrange(conversation, error))
         return false;
     generator_feed feed = {0, past->window.items, past->window.count};
     return generator_advance(past->generator, &feed, 1, error) &&
@@ -60,8 +66,7 @@ const hone_answer *hone_conversation_answer(hone_conversation *conversation, hon
     reply *next = &conversation->next;
     const reply_rules *rules = &conversation->rules;
     past->dropped = 0;
-    if (!generator_arrange(past->generator, 1, past->context, rules->options.without_adapters, error) ||
-        !history_begin_answer(past, error))
+    if (!history_begin_answer(past, error) || !arrange(conversation, error))
         return NULL;
     reply_begin(next, rules, 0, &past->window, conversation->answers++);
 

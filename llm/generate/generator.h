@@ -35,9 +35,10 @@ struct hone_generator {
 
 // How many lanes of this context a batch should use.
 int generator_lane_count(const hone_generator *generator, int context);
-// Gives the cache at least this many lanes, of exactly this context. A change empties it.
-bool generator_arrange(hone_generator *generator, int lanes, int context, bool without_adapters,
-                       hone_error *error);
+// Gives the cache at least this many lanes, for sequences that may grow to `context` and whose longest now
+// has `length`. Call it again as they grow. A change empties the cache, and feeds then fill it again.
+bool generator_arrange(hone_generator *generator, int lanes, int context, size_t length,
+                       bool without_adapters, hone_error *error);
 void generator_forget(hone_generator *generator);
 // Cuts a lane down to what it shares with the start of a sequence, less the sequence's last id.
 void generator_reuse(hone_generator *generator, int lane, const int32_t *ids, size_t count);

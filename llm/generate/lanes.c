@@ -15,9 +15,12 @@ void generator_forget(hone_generator *generator) {
         generator->lanes[lane].count = 0;
 }
 
-bool generator_arrange(hone_generator *generator, int lanes, int context, bool without_adapters,
-                       hone_error *error) {
+bool generator_arrange(hone_generator *generator, int lanes, int context, size_t length,
+                       bool without_adapters, hone_error *error) {
     network_cache_options *cache = &generator->cache;
+    int short_length = network_short_length(generator->net);
+    if (length <= (size_t)short_length)
+        context = MIN(context, short_length);
     bool fits = cache->context == context && cache->rows >= lanes * context;
     if (!fits || without_adapters != generator->without_adapters)
         generator_forget(generator);

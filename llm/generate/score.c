@@ -36,7 +36,7 @@ bool hone_generator_score(hone_generator *generator, const int32_t *ids, const i
                          "a sequence of %zu tokens is longer than the context of %d; raise -c", count,
                          generator->longest_context);
     int context = MAX((int)count, generator->usual_context);
-    bool ok = generator_arrange(generator, 1, context, without_adapters, error);
+    bool ok = generator_arrange(generator, 1, context, count, without_adapters, error);
     generator_forget(generator);
     memset(losses, 0, count * sizeof *losses);
     for (size_t first = 0; ok && first + 1 < count; first += generator->pass_tokens) {

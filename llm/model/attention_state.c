@@ -1,13 +1,30 @@
 // RoPE's tables and the KV cache.
 #include "llm/model/network_state.h"
 
+#include <limits.h>
+
+int network_short_length(const network *net) {
+    const rope_settings *rope = &net->model->settings.rope[ROPE_GLOBAL];
+    return rope->long_divisors ? rope->original_context : INT_MAX;
+}
+
+int network_first_position(const network *net, int length) {
+    int context = net->packed.options.context, limit = network_short_length(net);
+    return length <= limit && limit < context ? context : 0;
+}
+
+// Long and short sequences may share a packed pass, so there the short ones' rows follow the others.
 static hone_array *make_table(const network *net, attention_state *state, rope_kind kind, hone_error *error) {
     const rope_settings *rope = &net->model->settings.rope[kind];
-    hone_shape shape = {HONE_F32, state->options.context, rope->size};
+    int context = state->options.context, limit = network_short_length(net);
+    int short_rows = !state->options.rows && limit < context ? limit : 0;
+    hone_shape shape = {HONE_F32, context + short_rows, rope->size};
     float *table = allocate(hone_shape_bytes(shape), 1, error);
     if (!table)
         return NULL;
-    rope_fill_table(rope, state->options.context, table);
+    rope_fill_table(rope, context, table);
+    if (short_rows)
+        rope_fill_table(rope, short_rows, table + (size_t)context * (size_t)rope->size);
     return arrays_keep(&state->arrays, hone_array_wrap(net->runtime, shape, table, error), table, error);
 }
 

@@ -44,6 +44,12 @@ const hone_model *network_model(const network *net);
 hone_runtime *network_runtime(const network *net);
 int network_layers_on(const network *net, int device);
 
+// LongRoPE turns every token of a sequence otherwise once it is longer than this. INT_MAX for other models.
+// A cache serves the one kind of sequence or the other, as its context is longer than this or not.
+int network_short_length(const network *net);
+// What to add to the positions of a sequence of this length, in a pass that uses no cache.
+int network_first_position(const network *net, int length);
+
 // ---- Trained weights ----
 
 // Trained weights of one device, end to end in one row of F32, with zeros in the gaps.

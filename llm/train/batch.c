@@ -32,14 +32,16 @@ static int compare_rows(const void *first, const void *second) {
     return (a->ids > b->ids) - (a->ids < b->ids);
 }
 
-static bool add_row(batch *rows, const hone_data *data, uint64_t index, hone_error *error) {
+static bool add_row(batch *rows, const network *net, const hone_data *data, uint64_t index,
+                    hone_error *error) {
     hone_sequence sequence;
     if (!hone_data_describe(data, index, &sequence, error))
         return false;
     int32_t *ids = rows->memory + 2 * (size_t)rows->tokens, *labels = ids + sequence.length;
     if (!hone_data_read(data, index, ids, labels, error))
         return false;
-    batch_row row = {.ids = ids, .targets = labels + 1};
+    batch_row row = {
+        .ids = ids, .targets = labels + 1, .first_position = network_first_position(net, sequence.length)};
     for (int i = 0; i + 1 < sequence.length; i++) {
         if (labels[i + 1] == HONE_NO_LOSS)
             continue;
@@ -52,7 +54,8 @@ static bool add_row(batch *rows, const hone_data *data, uint64_t index, hone_err
     return LIST_PUSH(&rows->rows, row, error);
 }
 
-bool batch_gather(batch *rows, const order *walk, int tokens, uint64_t *place, hone_error *error) {
+bool batch_gather(batch *rows, const network *net, const order *walk, int tokens, uint64_t *place,
+                  hone_error *error) {
     const hone_data_summary *summary = hone_data_summarize(walk->data);
     size_t most = MIN(summary->tokens, (uint64_t)MAX(tokens, summary->longest));
     uint64_t first = *place;
@@ -61,7 +64,7 @@ bool batch_gather(batch *rows, const order *walk, int tokens, uint64_t *place, h
     rows->memory = allocate(most, 2 * sizeof *rows->memory, error);
     bool ok = rows->memory && order_advance(walk, tokens, place, error);
     for (uint64_t at = first; ok && (at == first || at < *place); at++) // a batch is never empty
-        ok = add_row(rows, walk->data, order_index(walk, at), error);
+        ok = add_row(rows, net, walk->data, order_index(walk, at), error);
     if (ok && rows->rows.count > 1)
         qsort(rows->rows.items, rows->rows.count, sizeof *rows->rows.items, compare_rows);
     return ok;
@@ -70,7 +73,7 @@ bool batch_gather(batch *rows, const order *walk, int tokens, uint64_t *place, h
 // A borrowed token gives no loss of the borrower's, so a prefix ends before its first target.
 static int shareable(const batch_row *lender, const batch_row *row) {
     int length = MIN(common_length(lender, row), row->unlabelled);
-    return length >= SHORTEST_PREFIX ? length : 0;
+    return length >= SHORTEST_PREFIX && lender->first_position == row->first_position ? length : 0;
 }
 
 // Decides what the rows of the next pass share and how large it is, and returns how many it holds.
@@ -116,7 +119,7 @@ static void fill(const network_pass *pass, const batch_row *rows, size_t count, 
             lender_begin = token;
         for (int position = row->shared; position < row->length; position++, token++) {
             pass->ids[token] = row->ids[position];
-            pass->positions[token] = position;
+            pass->positions[token] = row->first_position + position;
             memcpy(pass->segments + (size_t)token * HONE_SEGMENT_COLUMNS, segment, sizeof segment);
             if (row->targets[position] == HONE_NO_LOSS)
                 continue;
@@ -199,7 +202,7 @@ bool batch_mean_loss(const order *walk, const batch_runner *runner, uint64_t *do
     bool ok = true;
     *done = 0;
     for (uint64_t place = 0; ok && place < walk->end; *done = place) {
-        ok = batch_gather(&rows, walk, PASSES_SORTED * runner->request.tokens, &place, error) &&
+        ok = batch_gather(&rows, runner->net, walk, PASSES_SORTED * runner->request.tokens, &place, error) &&
              batch_run(&rows, runner, &sum, error);
         labelled += rows.labelled;
     }

@@ -18,6 +18,7 @@ typedef struct batch_row {
     int length;             // up to the last target
     int unlabelled;         // before the first target
     int labelled;
+    int first_position;
     int shared; // in its pass: how many tokens it borrows, from the last row before it that borrows none
 } batch_row;
 
@@ -31,7 +32,8 @@ typedef struct batch {
 
 void batch_clear(batch *rows);
 // Replaces the rows with those that order_advance passes over.
-bool batch_gather(batch *rows, const order *walk, int tokens, uint64_t *place, hone_error *error);
+bool batch_gather(batch *rows, const network *net, const order *walk, int tokens, uint64_t *place,
+                  hone_error *error);
 
 // Raises the request's tokens and picks to the most that a pass of these rows has, with `room` as its limit.
 void batch_measure(batch *rows, int room, network_request *largest);

@@ -97,7 +97,8 @@ static bool take_step(hone_trainer *trainer, hone_error *error) {
         trainer->launches.items[device] = optimizer_launches(trainer->update, device);
 
     batch_runner runner = runner_for(trainer, NETWORK_GRADIENTS);
-    if (!batch_gather(&trainer->rows, &trainer->training, settings->step_tokens, &place, error) ||
+    if (!batch_gather(&trainer->rows, trainer->net, &trainer->training, settings->step_tokens, &place,
+                      error) ||
         !batch_run(&trainer->rows, &runner, &loss_sum, error) ||
         !optimizer_gradient_norm(trainer->update, &norm, error))
         return false;

@@ -139,7 +139,8 @@ static bool forecast(hone_trainer *trainer, hone_error *error) {
                                .memory_budget = trainer->pass_budget};
     uint64_t place = 0;
     for (int64_t step = 0, tokens = 0; step < settings->steps && tokens < FORECAST_TOKENS; step++) {
-        if (!batch_gather(&trainer->rows, &trainer->training, settings->step_tokens, &place, error))
+        if (!batch_gather(&trainer->rows, trainer->net, &trainer->training, settings->step_tokens, &place,
+                          error))
             return false;
         batch_measure(&trainer->rows, settings->pass_tokens, &request);
         tokens += trainer->rows.tokens;
