@@ -34,7 +34,7 @@ static void set_scales(block_format format, float scale, uint8_t *block) {
 // Random bits reach every code and multiplier. The scales then bring the values to the size wanted.
 static void fill_block(hone_type type, float spread, random_stream *random, uint8_t *block) {
     hone_type_info info = hone_type_describe(type);
-    float values[BLOCK_MOST_GROUPS * BLOCK_RUN];
+    float values[BLOCK_MOST_GROUPS * BLOCK_RUN] = {0};
     for (int i = 0; i < info.block_bytes; i++)
         block[i] = (uint8_t)random_next(random);
     set_scales(block_describe(type), 1, block);

@@ -72,6 +72,13 @@ static inline void *scratch_for(thread_scratch scratch, int thread) {
     return scratch.memory + scratch.stride * (size_t)thread;
 }
 
+// Cuts up a piece again, while a kernel runs.
+static inline cpu_scratch scratch_within(void *piece) {
+    if (!piece)
+        __builtin_unreachable();
+    return (cpu_scratch){piece, 0};
+}
+
 static inline int64_t divide_up(int64_t value, int64_t divisor) {
     return (value + divisor - 1) / divisor;
 }

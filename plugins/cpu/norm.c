@@ -84,15 +84,15 @@ static void backward_task(const void *shared, int64_t task, int thread) {
 
 static norm_job job_of(const hone_launch *launch) {
     cpu_rows x = rows_of(launch->input[HONE_NORM_X]);
-    cpu_rows weight = rows_of(launch->input[HONE_NORM_WEIGHT]);
+    const hone_tensor *weight = launch->input[HONE_NORM_WEIGHT];
     return (norm_job){.x = x,
                       .residual = rows_of(launch->input[HONE_NORM_RESIDUAL]),
                       .y = rows_of(launch->backward ? launch->output_gradient[0] : launch->output[0]),
                       .x_gradient = rows_of_gradient(launch, HONE_NORM_X),
                       .residual_gradient = rows_of_gradient(launch, HONE_NORM_RESIDUAL),
-                      .weight = (const float *)weight.data,
-                      .length = weight.columns,
-                      .runs = x.rows * x.columns / weight.columns,
+                      .weight = hone_host_pointer(weight->address),
+                      .length = weight->shape.columns,
+                      .runs = x.rows * x.columns / weight->shape.columns,
                       .tasks = MIN(divide_up(x.rows * x.columns, TASK_ELEMENTS), MOST_TASKS),
                       .epsilon = (float)launch->attribute[HONE_NORM_EPSILON]};
 }

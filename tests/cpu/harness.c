@@ -90,7 +90,7 @@ static uint16_t random_half(random_stream *random, double spread) {
 hone_tensor *call_tensor(test_call *call, hone_type type, int64_t rows, int64_t columns, double spread) {
     hone_shape shape = {type, rows, columns};
     hone_tensor *tensor = &call->tensors[call->count++];
-    void *data = calloc(hone_shape_bytes(shape), 1);
+    void *data = calloc(MAX(hone_shape_bytes(shape), 1), 1);
     *tensor = (hone_tensor){sizeof *tensor, shape, {data}};
     uint16_t *halves = data;
     for (size_t i = 0; type != HONE_I32 && i < hone_shape_bytes(shape) / (type == HONE_F32 ? 4 : 2); i++) {
@@ -125,16 +125,19 @@ double *tensor_values(const hone_tensor *tensor) {
 }
 
 // The bytes of all of a call's tensors.
-typedef LIST(char) snapshot;
+typedef struct snapshot {
+    char *items;
+    size_t count;
+} snapshot;
 
 static snapshot snapshot_take(const test_call *call) {
-    snapshot bytes = {0};
-    hone_error error;
+    size_t total = 0;
+    for (int i = 0; i < call->count; i++)
+        total += hone_shape_bytes(call->tensors[i].shape);
+    snapshot bytes = {calloc(MAX(total, 1), 1)};
     for (const hone_tensor *tensor = call->tensors; tensor < call->tensors + call->count; tensor++) {
-        size_t size = hone_shape_bytes(tensor->shape);
-        assert_ok(LIST_RESERVE(&bytes, bytes.count + size, &error));
-        memcpy(bytes.items + bytes.count, tensor_data(tensor), size);
-        bytes.count += size;
+        memcpy(bytes.items + bytes.count, tensor_data(tensor), hone_shape_bytes(tensor->shape));
+        bytes.count += hone_shape_bytes(tensor->shape);
     }
     return bytes;
 }
@@ -184,7 +187,7 @@ static expectation expect(const hone_launch *launch, test_formula *formula) {
     for (int slot = 0; slot < HONE_MAX_INPUTS; slot++)
         expected.input[slot] = launch->input[slot] ? tensor_values(launch->input[slot]) : NULL;
     for (int slot = 0; slot < HONE_MAX_INPUTS; slot++) {
-        if (!launch->input_gradient[slot])
+        if (!launch->input_gradient[slot] || !launch->input[slot] || !launch->output[0])
             continue;
         expected.earlier[slot] = tensor_values(launch->input_gradient[slot]);
         for (int i = 0; i < DIRECTIONS; i++)
@@ -258,7 +261,7 @@ static void assert_results(const hone_launch *launch, const expectation *expecte
     for (int slot = 0; slot < HONE_MAX_INPUTS; slot++) {
         if (launch->input[slot])
             assert_values(launch->input[slot], expected->input[slot], tolerance, isa);
-        if (launch->input_gradient[slot])
+        if (launch->input[slot] && launch->input_gradient[slot])
             assert_slopes(launch, expected, slot, tolerance, isa);
     }
 }

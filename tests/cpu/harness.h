@@ -21,7 +21,7 @@ hone_tensor *call_tensor(test_call *call, hone_type type, int64_t rows, int64_t 
 void call_free(test_call *call);
 
 static inline void *tensor_data(const hone_tensor *tensor) {
-    return hone_host_pointer(tensor->address);
+    return tensor->address.buffer;
 }
 
 static inline int64_t tensor_count(const hone_tensor *tensor) {

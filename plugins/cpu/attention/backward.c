@@ -293,8 +293,10 @@ static void stripe_task(const void *shared, int64_t task, int thread) {
     const attention_shape *shape = &job->shape;
     int64_t pairs = job->stripes - job->round;
     int64_t kv_head = job->first_head + task / pairs;
-    head_scratch head = head_in(job, &(cpu_scratch){job->heads + (size_t)(task / pairs) * job->head_bytes});
-    backward_work work = work_in(shape, &(cpu_scratch){scratch_for(job->work, thread)});
+    cpu_scratch of_head = scratch_within(job->heads + (size_t)(task / pairs) * job->head_bytes);
+    cpu_scratch of_thread = scratch_within(scratch_for(job->work, thread));
+    head_scratch head = head_in(job, &of_head);
+    backward_work work = work_in(shape, &of_thread);
     key_range keys = stripe_rows(job, task % pairs);
     key_range queries = stripe_rows(job, task % pairs + job->round);
     if (job->round == 0)

@@ -41,9 +41,10 @@ INLINE vf32 cache_load(const cpu_rows *cache, int64_t row, int64_t column, int64
         return vec_from_signed_bytes(codes) * q8_scale(blocks + at / Q8_VALUES);
     }
     float values[LANES] = {0};
-    for (int64_t i = 0; i < MIN(count, LANES); i++, at++)
-        values[i] =
-            (float)blocks[at / Q8_VALUES].codes[at % Q8_VALUES] * q8_scale(blocks + at / Q8_VALUES)[0];
+    for (int64_t i = 0; i < MIN(count, LANES); i++, at++) {
+        const q8_block *block = blocks + at / Q8_VALUES;
+        values[i] = (float)block->codes[at % Q8_VALUES] * q8_scale(block)[0];
+    }
     return vec_load(values);
 }
 

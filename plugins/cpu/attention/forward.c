@@ -122,7 +122,8 @@ static void finish(const forward_job *job, const query_block *block, const runni
 static void block_task(const void *shared, int64_t task, int thread) {
     const forward_job *job = shared;
     const attention_shape *shape = &job->shape;
-    forward_work work = work_in(shape, &(cpu_scratch){scratch_for(job->work, thread)});
+    cpu_scratch scratch = scratch_within(scratch_for(job->work, thread));
+    forward_work work = work_in(shape, &scratch);
     int64_t blocks = block_count(shape);
     running_softmax softmax = {0};
     for (int i = 0; i < BLOCK; i++)

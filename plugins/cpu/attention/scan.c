@@ -160,7 +160,7 @@ static void part_task(const void *shared, int64_t task, int thread) {
     const cached_job *job = shared;
     const forward_job *forward = &job->forward;
     const attention_shape *shape = &forward->shape;
-    cpu_scratch scratch = {scratch_for(job->scan_work, thread)};
+    cpu_scratch scratch = scratch_within(scratch_for(job->scan_work, thread));
     scan_work work = work_in(shape, &scratch);
     memset(scratch.memory, 0, scratch.used);
     for (int64_t head = 0; head < head_count(shape); head++) {
