@@ -4,8 +4,10 @@
 static bool unknown_option(const char *name, command_set command, hone_error *error) {
     if (option_find(name, EVERY_COMMAND))
         return HONE_FAIL(error, WRONG_USAGE, "this command does not take %s", name);
-    return HONE_FAIL(error, WRONG_USAGE, "unknown option %s; did you mean %s?", name,
-                     option_nearest(name, command).text);
+    option_word nearest = option_nearest(name, command, MOST_TYPOS);
+    if (!*nearest.text)
+        return HONE_FAIL(error, WRONG_USAGE, "unknown option %s", name);
+    return HONE_FAIL(error, WRONG_USAGE, "unknown option %s; did you mean %s?", name, nearest.text);
 }
 
 static bool is_bare(const char *argument) {

@@ -81,7 +81,7 @@ static const option *find_key(const char *key, unsigned commands) {
 static bool unknown_key(const char *key, unsigned commands, hone_error *error) {
     if (find_key(key, EVERY_COMMAND))
         return HONE_FAIL(error, HONE_INVALID, "that command does not take \"%s\"", key);
-    option_word option_name = option_nearest(key_spelling(key).text, commands);
+    option_word option_name = option_nearest(key_spelling(key).text, commands, SIZE_MAX);
     char *option_key = option_name.text + strspn(option_name.text, "-");
     for (char *hyphen; (hyphen = strchr(option_key, '-'));)
         *hyphen = '_';

@@ -2,6 +2,7 @@
 #include "commands.h"
 
 #include <hone/export.h>
+#include <sys/stat.h>
 
 bool command_convert(const options *given, hone_error *error) {
     if (given->lora.texts.count > 1 || (given->lora.given && given->type.given))
@@ -20,7 +21,10 @@ bool command_convert(const options *given, hone_error *error) {
     if (!ok)
         return false;
     if (!given->json.on) {
-        terminal_print("wrote the %s %s\n", given->lora.given ? "adapter" : "model", path);
+        struct stat made;
+        bool folder = !stat(path, &made) && S_ISDIR(made.st_mode);
+        terminal_print("wrote the %s %s, as a %s\n", given->lora.given ? "adapter" : "model", path,
+                       folder ? "Hugging Face folder" : "GGUF file");
         return true;
     }
     line_begin("done");

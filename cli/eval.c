@@ -71,8 +71,8 @@ static bool print_json(const scores *found, const hone_data_summary *data, bool 
 static void print_table(const scores *found, const hone_data_summary *data, bool answered) {
     const char *names[] = {"base", found->compared ? "tuned" : "model"};
     samples_print(&found->few, names[SAMPLE_BEFORE], names[SAMPLE_AFTER]);
-    terminal_print("%s%" PRIu64 " labelled tokens in %" PRIu64 " sequences\n", answered ? "\n" : "",
-                   data->labelled, data->sequences);
+    terminal_print("%s%" PRIu64 " labelled tokens in %" PRIu64 " sequence%s\n", answered ? "\n" : "",
+                   data->labelled, data->sequences, plural(data->sequences));
     terminal_print("%-6s %9s %12s%s\n", "", "loss", "perplexity", answered ? "   exact matches" : "");
     for (int side = found->compared ? SAMPLE_BEFORE : SAMPLE_AFTER; side < SAMPLE_SIDES; side++) {
         terminal_print("%-6s %9.4f %12.4f", names[side], found->loss[side], exp(found->loss[side]));

@@ -12,8 +12,9 @@ bool forecast_devices(const hone_runtime *runtime, const hone_trainer *trainer, 
     for (int device = 0; (use = hone_runtime_device(runtime, device)); device++) {
         const hone_train_share *share = hone_trainer_share(trainer, device);
         if (!json) {
-            terminal_print("  %s:%d  %d layers, in %s of its %s\n", use->plugin, use->index, share->layers,
-                           size_text(share->memory_bytes).text, size_text(use->info->memory_bytes).text);
+            terminal_print("  %s:%d  %d layer%s, in %s of its %s\n", use->plugin, use->index, share->layers,
+                           plural(share->layers), size_text(share->memory_bytes).text,
+                           size_text(use->info->memory_bytes).text);
             continue;
         }
         line_begin("placement");

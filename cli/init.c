@@ -11,9 +11,9 @@ static bool report(const options *given, const hone_model_info *made, hone_error
         line_integer("vocabulary", made->vocabulary);
         return line_end(error);
     }
-    terminal_print("wrote %s: %s, %.1f million parameters, %d layers of width %d, %d tokens, context %d\n",
-                   made->name, made->architecture, (double)made->parameters / 1e6, made->layers, made->width,
-                   made->vocabulary, made->context);
+    terminal_print("wrote %s: %s, %.1f million parameters, %d layer%s of width %d, %d tokens, context %d\n",
+                   made->name, made->architecture, (double)made->parameters / 1e6, made->layers,
+                   plural(made->layers), made->width, made->vocabulary, made->context);
     terminal_note("its weights are random; train them with hone train --full");
     return true;
 }

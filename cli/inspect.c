@@ -35,10 +35,10 @@ static bool model_line(const hone_model_info *model, hone_error *error) {
 
 static bool print_model(const hone_model_info *model, hone_error *error) {
     terminal_print("model       %s\n", model->name);
-    terminal_print("  shape     %s, %d layers, width %d, feed-forward %d\n", model->architecture,
-                   model->layers, model->width, model->feed_forward);
-    terminal_print("  attention %d heads of %d, %d for keys and values; context %d\n", model->heads,
-                   model->head_size, model->kv_heads, model->context);
+    terminal_print("  shape     %s, %d layer%s, width %d, feed-forward %d\n", model->architecture,
+                   model->layers, plural(model->layers), model->width, model->feed_forward);
+    terminal_print("  attention %d head%s of %d, %d for keys and values; context %d\n", model->heads,
+                   plural(model->heads), model->head_size, model->kv_heads, model->context);
     terminal_print("  tokens    %d, %s; %s chat template\n", model->vocabulary,
                    model->tied ? "tied to the output" : "with a separate output",
                    model->chat_template ? "a" : "no");
@@ -98,7 +98,8 @@ static bool data_line(const hone_data_summary *data, spread lengths, hone_error 
 }
 
 static bool print_data(const hone_data_summary *data, spread lengths, hone_error *error) {
-    terminal_print("data        %" PRIu64 " sequences, in a context of %d\n", data->sequences, data->context);
+    terminal_print("data        %" PRIu64 " sequence%s, in a context of %d\n", data->sequences,
+                   plural(data->sequences), data->context);
     terminal_print("  tokens    %" PRIu64 ", of which %" PRIu64 " are learned (%.1f%%)\n", data->tokens,
                    data->labelled, 100 * (double)data->labelled / (double)data->tokens);
     terminal_print("  lengths   shortest %d, median %d, 95th percentile %d, longest %d\n", lengths.shortest,

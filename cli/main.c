@@ -4,6 +4,7 @@
 #include "core/support/spelling.h"
 #include "launcher.h"
 #include <signal.h>
+#include <unistd.h>
 
 const command command_table[] = {
 #define COMMAND(name, bit, ...) {#name, bit, command_##name, __VA_ARGS__},
@@ -25,26 +26,48 @@ static bool unknown_command(const char *name, hone_error *error) {
     const char *nearest = "help";
     for (size_t i = 0; i < command_count; i++)
         nearest = nearer_name(name, command_table[i].name, nearest);
-    if (edit_distance(name, nearest) > 3)
+    if (edit_distance(name, nearest) > MOST_TYPOS)
         return HONE_FAIL(error, WRONG_USAGE, "unknown command \"%s\"", name);
     return HONE_FAIL(error, WRONG_USAGE, "unknown command \"%s\"; did you mean \"%s\"?", name, nearest);
 }
 
-static bool check_required(const command *chosen, options *given, hone_error *error) {
-    const option required = {.spellings = chosen->required};
+// One of the options that "|" separates must be given.
+static bool check_one_of(const command *chosen, const char *names, options *given, hone_error *error) {
+    char wanted[128] = "";
     option_word name;
-    for (int i = 0; *(name = option_spelling(&required, i)).text; i++) {
+    for (int i = 0; *(name = word_at(names, "|", i)).text; i++) {
         const option *row = option_find(name.text, chosen->bit);
-        if (!option_setting(given, row)->given)
-            return HONE_FAIL(error, WRONG_USAGE, "%s needs %s %s", chosen->name, name.text, row->argument);
+        if (option_setting(given, row)->given)
+            return true;
+        size_t length = strlen(wanted);
+        snprintf(wanted + length, sizeof wanted - length, "%s%s %s", i ? " or " : "", name.text,
+                 row->argument);
     }
+    return HONE_FAIL(error, WRONG_USAGE, "%s needs %s", chosen->name, wanted);
+}
+
+static bool check_required(const command *chosen, options *given, hone_error *error) {
+    option_word names;
+    for (int i = 0; *(names = word_at(chosen->required, " ", i)).text; i++)
+        if (!check_one_of(chosen, names.text, given, error))
+            return false;
+    return true;
+}
+
+// Waiting for data to be typed would look like a hang.
+static bool check_piped(const setting *files, hone_error *error) {
+    for (size_t i = 0; i < files->texts.count; i++)
+        if (!strcmp(files->texts.items[i], "-") && isatty(STDIN_FILENO))
+            return HONE_FAIL(error, WRONG_USAGE,
+                             "- is standard input, which is a terminal; pipe the data in, or name a file");
     return true;
 }
 
 static bool run_command(const command *chosen, const char *program, char **arguments, hone_error *error) {
     options given = {.as_rank = chosen->bit == TRAIN && launcher_ranks() > 1, .program = program};
     bool ok = arguments_parse(arguments, chosen->bit, &given, error) &&
-              config_apply(chosen->name, &given, error) && check_required(chosen, &given, error);
+              config_apply(chosen->name, &given, error) && check_required(chosen, &given, error) &&
+              check_piped(&given.file, error) && check_piped(&given.val_file, error);
     if (given.color.given)
         terminal_force_color(given.color.on);
     ok = ok && chosen->run(&given, error);
@@ -92,7 +115,8 @@ int main(int count, char **arguments) {
         terminal_clear_status();
         return 0;
     }
-    terminal_error(error.message);
+    if (error.status != READER_LEFT)
+        terminal_error(error.message);
     if (error.status != WRONG_USAGE)
         return 1;
     terminal_note("See 'hone %s%s--help'.", chosen ? chosen->name : "", chosen ? " " : "");

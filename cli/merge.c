@@ -43,8 +43,6 @@ static bool measure(const options *given, const loaded_model *loaded, hone_runti
 }
 
 bool command_merge(const options *given, hone_error *error) {
-    if (!given->lora.given && !given->lora_scaled.given)
-        return HONE_FAIL(error, WRONG_USAGE, "merge needs an adapter: --lora ADAPTER");
     interrupt_catch();
     loaded_model loaded = {0};
     hone_runtime *runtime = setup_model(given, &loaded, error) ? setup_runtime(given, error) : NULL;

@@ -15,8 +15,8 @@ OPTION(file, "--file -f", TEXTS, 0, 0, DATA_READERS | INIT, "DATA",
 OPTION(prompt_file, "--file -f", TEXT, 0, 0, GENERATORS | TOKENIZE, "FILE", "read the prompt from a file")
 OPTION(prompt, "--prompt -p", TEXT, 0, 0, GENERATORS | TOKENIZE, "TEXT", "the prompt")
 OPTION(output, "--output -o", TEXT, 0, 0, TRAIN | MERGE | CONVERT | INIT, "PATH", "where the result goes")
-OPTION(lora, "--lora", TEXTS, 0, 0, LOADERS | MERGE | CONVERT, "ADAPTER",
-       "a GGUF adapter or a PEFT folder; training goes on from it")
+OPTION(lora, "--lora", TEXTS, 0, 0, LOADERS | INSPECT | MERGE | CONVERT, "ADAPTER",
+       "an adapter for the model: a GGUF file or a PEFT folder")
 OPTION(lora_scaled, "--lora-scaled", SCALED, -1e6, 1e6, GENERATORS | EVAL | MERGE, "ADAPTER SCALE",
        "an adapter with its effect multiplied; this and --lora may repeat")
 OPTION(override_kv, "--override-kv", TEXTS, 0, 0, LOADERS | TOKENIZE | MERGE | CONVERT | INSPECT | BENCH,
@@ -44,26 +44,28 @@ OPTION(batch_size, "--batch-size -b", INTEGER, 1, 1 << 30, LOADERS | INSPECT | B
 OPTION(ubatch_size, "--ubatch-size -ub", INTEGER, 1, 1 << 24, LOADERS | INSPECT | BENCH, "TOKENS",
        "tokens in one pass through the model")
 OPTION(lr, "--lr --learning-rate", NUMBER, 0, 1e30, TRAIN, "RATE",
-       "the peak learning rate (default: 2e-4; lower with --full)")
+       "the peak learning rate (default: 2e-4; with --full 2e-5, and more for a new model)")
 OPTION(schedule, "--schedule", CHOICE, 0, 0, TRAIN, "cosine|linear|constant",
        "how the rate falls after the warm-up (default: cosine)")
-OPTION(warmup, "--warmup", INTEGER, 0, 2e9, TRAIN, "STEPS", "steps in which the rate rises to its peak")
+OPTION(warmup, "--warmup", INTEGER, 0, 2e9, TRAIN, "STEPS",
+       "steps in which the rate rises to its peak (default: a twentieth, up to 100)")
 OPTION(optimizer, "--optimizer", CHOICE, 0, 0, PLANNERS, "adamw|sgd", "the optimizer (default: adamw)")
-OPTION(weight_decay, "--weight-decay", NUMBER, 0, 1e3, TRAIN, "RATE", "decoupled weight decay")
+OPTION(weight_decay, "--weight-decay", NUMBER, 0, 1e3, TRAIN, "RATE", "decoupled weight decay (default: 0)")
 OPTION(clip, "--clip", NUMBER, 0, 1e9, TRAIN, "NORM", "the largest gradient norm; 0 is off (default: 1)")
 OPTION(rank, "--rank", INTEGER, 1, 4096, PLANNERS, "N", "the adapter's rank (default: 16)")
-OPTION(alpha, "--alpha", NUMBER, 1e-6, 1e6, TRAIN, "X", "the adapter is scaled by alpha / rank (default: 32)")
+OPTION(alpha, "--alpha", NUMBER, 1e-6, 1e6, TRAIN, "X",
+       "the adapter is scaled by alpha / rank (default: twice the rank)")
 OPTION(targets, "--targets", TEXT, 0, 0, PLANNERS, "LIST",
        "the matrices to adapt, separated by commas (default: every linear layer)")
 OPTION(full, "--full", FLAG, 0, 0, PLANNERS, "", "train every weight, in place of an adapter")
 OPTION(val_file, "--val-file", TEXTS, 0, 0, TRAIN, "DATA", "validation data; may repeat")
 OPTION(val_split, "--val-split", NUMBER, 0, 0.99, TRAIN, "FRACTION",
-       "the part of the data held out for validation; 0 is none (default: a small one)")
+       "the part of the data held out for validation; 0 is none (default: up to 0.05)")
 OPTION(val_every, "--val-every", INTEGER, 1, 2e9, TRAIN, "STEPS",
        "steps between validations (default: as often as a tenth of the time allows)")
 OPTION(no_shuffle, "--no-shuffle", FLAG, 0, 0, TRAIN, "", "take the data in the files' order")
 OPTION(save_every, "--save-every", INTEGER, 1, 2e9, TRAIN, "STEPS",
-       "steps between checkpoints (default: by time)")
+       "steps between checkpoints (default: about two minutes)")
 OPTION(resume, "--resume", FLAG, 0, 0, TRAIN, "", "go on from the output's checkpoint")
 OPTION(overwrite, "--overwrite", FLAG, 0, 0, TRAIN, "", "discard what an earlier run left at the output")
 OPTION(dry_run, "--dry-run", FLAG, 0, 0, TRAIN, "", "check and plan the run, show where its layers go, and stop")
@@ -137,7 +139,7 @@ OPTION(n_gpu_layers, "--n-gpu-layers -ngl --gpu-layers", INTEGER, -1, 2e9, COMPU
        "layers to put on the GPU; 0 uses the CPU, and -1 is all")
 OPTION(precision, "--precision", CHOICE, 0, 0, COMPUTERS, "auto|f32|bf16|int8",
        "the arithmetic inside matrix products (default: auto)")
-OPTION(memory, "--memory", SIZE, 1, 1e18, LOADERS | INSPECT | BENCH, "SIZE",
+OPTION(memory, "--memory", SIZE, 1e3, 1e18, LOADERS | INSPECT | BENCH, "SIZE",
        "the memory to stay within, such as 800M or 6G (default: most of the device's)")
 OPTION(flash_attn, "--flash-attn -fa", FLAG, 0, 0, LOADERS | BENCH, "",
        "accepted as in llama.cpp; attention is always fused")
@@ -146,7 +148,7 @@ OPTION(flash_attn, "--flash-attn -fa", FLAG, 0, 0, LOADERS | BENCH, "",
 OPTION(seed, "--seed -s", INTEGER, -1, 9e18, LOADERS | INIT | CHECK, "N", "the random seed")
 OPTION(json, "--json", FLAG, 0, 0, EVERY_COMMAND, "", "print results as JSON Lines")
 OPTION(color, "--color -co", FLAG, 0, 0, EVERY_COMMAND, "",
-       "use colour, or with off do not (default: on a terminal, unless NO_COLOR is set)")
+       "use colour; --color off does not (default: on a terminal, unless NO_COLOR is set)")
 OPTION(config, "--config", TEXT, 0, 0, EVERY_COMMAND, "FILE",
        "the JSON config (default: ./hone.json, else ~/.config/hone/hone.json)")
 

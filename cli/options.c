@@ -28,7 +28,7 @@ void options_free(options *given) {
 
 // ---- Names ----
 
-static option_word word_at(const char *words, const char *separator, int index) {
+option_word word_at(const char *words, const char *separator, int index) {
     option_word word;
     for (; index > 0 && *words; index--) {
         words += strcspn(words, separator);
@@ -73,11 +73,11 @@ const option *option_find(const char *spelling, unsigned commands) {
     return distance ? NULL : row;
 }
 
-option_word option_nearest(const char *spelling, unsigned commands) {
+option_word option_nearest(const char *spelling, unsigned commands, size_t most_edits) {
     option_word nearest = {""};
     size_t distance;
     search(spelling, commands, &nearest, &distance);
-    return nearest;
+    return distance <= most_edits ? nearest : (option_word){""};
 }
 
 // ---- Values ----

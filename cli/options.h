@@ -91,12 +91,16 @@ typedef struct option_word {
     char text[64];
 } option_word;
 
+enum { MOST_TYPOS = 3 }; // a name that is further off is not suggested
+
+// One of the words between separators, or an empty word past the last.
+option_word word_at(const char *words, const char *separator, int index);
 // One of an option's spellings, or an empty word past the last. The first is its name.
 option_word option_spelling(const option *row, int index);
 // The row of one of the commands with this spelling, in which an underscore stands for a hyphen; or NULL.
 const option *option_find(const char *spelling, unsigned commands);
-// The spelling nearest to a mistyped one, among those of the commands.
-option_word option_nearest(const char *spelling, unsigned commands);
+// The spelling nearest to a mistyped one, among those of the commands; empty if it is too many edits away.
+option_word option_nearest(const char *spelling, unsigned commands, size_t most_edits);
 setting *option_setting(options *given, const option *row);
 // Checks a value and stores it. `scale` is read for a SCALED option only. Text is borrowed.
 // The error is WRONG_USAGE, and calls the option `name`.

@@ -52,5 +52,11 @@ hone_data *setup_data(const options *given, const setting *files, const loaded_m
                                  .adapter_count = loaded->adapter_count,
                                  .threads = (int)given->threads.integer};
     interrupt_catch(); // so that a half-written cache is removed
-    return hone_data_open(loaded->model, &choices, &terminal_listener, error);
+    hone_data *data = hone_data_open(loaded->model, &choices, &terminal_listener, error);
+    int longest = data ? hone_data_summarize(data)->longest : 0;
+    int known = hone_model_describe(loaded->model)->context;
+    if (longest > known && given->grp_attn_n.integer <= 1)
+        terminal_note("the model knows %d positions, and -c lets sequences reach %d; expect a higher loss",
+                      known, longest);
+    return data;
 }

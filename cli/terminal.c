@@ -90,8 +90,8 @@ void terminal_write(const char *text, size_t length) {
 
 bool terminal_check(hone_error *error) {
     flush_output();
-    return !output_errno ||
-           HONE_FAIL(error, HONE_IO, "cannot write to standard output: %s", strerror(output_errno));
+    return !output_errno || HONE_FAIL(error, output_errno == EPIPE ? READER_LEFT : HONE_IO,
+                                      "cannot write to standard output: %s", strerror(output_errno));
 }
 
 bool terminal_has_color(FILE *stream) {

@@ -9,6 +9,11 @@
 // Whether a character is escaped: the controls of C0 and C1, and those that reorder the text around them.
 bool terminal_is_control(int32_t code);
 
+// The ending of a noun that follows a number.
+static inline const char *plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}
+
 // From now on only errors are shown.
 void terminal_mute(void);
 
@@ -17,7 +22,9 @@ void terminal_mute(void);
 HONE_PRINTF(1, 2) void terminal_print(const char *format, ...);
 // A model's own words: escaped on a terminal, and byte for byte elsewhere.
 void terminal_write(const char *text, size_t length);
-// False once a write has failed. Long loops should ask; main does at the end.
+// False once a write has failed. Long loops should ask; main does at the end. If the reader has closed
+// the pipe, as `head` does, the status is READER_LEFT, and main shows no message.
+#define READER_LEFT ((hone_status)65)
 bool terminal_check(hone_error *error);
 
 // The values are those of ANSI's "select graphic rendition".

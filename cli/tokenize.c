@@ -27,13 +27,11 @@ static bool print_ids(const options *given, const hone_tokenizer *tokenizer, con
     for (size_t i = 0; i < count; i++)
         if (!print_token(tokenizer, ids[i], error))
             return false;
-    terminal_note("%zu token%s", count, count == 1 ? "" : "s");
+    terminal_note("%zu token%s", count, plural(count));
     return true;
 }
 
 bool command_tokenize(const options *given, hone_error *error) {
-    if (!given->prompt.given && !given->prompt_file.given)
-        return HONE_FAIL(error, WRONG_USAGE, "give the text with -p TEXT or -f FILE");
     size_t length;
     size_t count;
     char *text = prompt_read(given, &length, error);

@@ -182,7 +182,7 @@ bool command_train(const options *given, hone_error *error) {
     job work = {given};
     bool ok = prepare(&work, error);
     if (ok && work.leads)
-        report_settings(&work.loaded, work.data, hone_trainer_describe(work.trainer));
+        report_settings(given->model.text, &work.loaded, work.data, hone_trainer_describe(work.trainer));
     ok = ok && (given->dry_run.on ? rehearse(&work, error) : train(&work, began, error));
     hone_trainer_free(work.trainer);
     hone_data_free(work.validation);

@@ -27,18 +27,19 @@ static duration_words duration_text(double seconds) {
 
 static void report_data(const char *title, const hone_data *data) {
     const hone_data_summary *summary = hone_data_summarize(data);
-    terminal_note("%-11s %" PRIu64 " sequences of up to %d tokens; %" PRIu64 " tokens, %" PRIu64
-                  " with a label",
-                  title, summary->sequences, summary->longest, summary->tokens, summary->labelled);
+    terminal_note("%-11s %" PRIu64 " sequence%s of up to %d tokens; %" PRIu64 " tokens, %" PRIu64 " labelled",
+                  title, summary->sequences, plural(summary->sequences), summary->longest, summary->tokens,
+                  summary->labelled);
 }
 
-void report_settings(const loaded_model *loaded, const hone_data *data, const hone_train_info *info) {
+void report_settings(const char *name, const loaded_model *loaded, const hone_data *data,
+                     const hone_train_info *info) {
     static const char *const optimizers[] = {[HONE_ADAMW] = "AdamW", [HONE_SGD] = "SGD"};
     static const char *const schedules[] = {
         [HONE_COSINE] = "cosine", [HONE_LINEAR] = "linear", [HONE_CONSTANT] = "constant"};
     const hone_train_options *run = info->options;
     const hone_model_info *model = hone_model_describe(loaded->model);
-    terminal_note("model       %s: %s, %.1fM parameters in %s", model->name, model->architecture,
+    terminal_note("model       %s: %s, %.1fM parameters in %s", name, model->architecture,
                   (double)model->parameters / 1e6, size_text(model->bytes).text);
     report_data("data", data);
     if (run->validation)
@@ -56,8 +57,8 @@ void report_settings(const loaded_model *loaded, const hone_data *data, const ho
     if (run->epochs)
         snprintf(epochs, sizeof epochs, "%g epoch%s in ", run->epochs, run->epochs == 1 ? "" : "s");
     terminal_note("length      %s%" PRId64 " step%s of up to %d tokens, in passes of up to %d", epochs,
-                  run->steps, run->steps == 1 ? "" : "s", run->step_tokens, run->pass_tokens);
-    terminal_note("optimizer   %s at %g, %s after %" PRId64 " warm-up steps; clip %g, weight decay %g",
+                  run->steps, plural(run->steps), run->step_tokens, run->pass_tokens);
+    terminal_note("optimizer   %s at %.4g, %s, warm-up %" PRId64 ", clip %g, weight decay %g",
                   optimizers[run->optimizer], run->rate, schedules[run->schedule], run->warmup, run->clip,
                   run->weight_decay);
     terminal_note("memory      about %s%s", size_text(info->memory_bytes).text,
@@ -75,7 +76,7 @@ void report_step(const hone_train_progress *now, int64_t steps) {
         terminal_note("%s  validation loss %.4f", line, now->validation_loss);
     else if (due && !terminal_has_status())
         terminal_note("%s", line);
-    if (due)
+    if (due || now->validated)
         last_line = clock_seconds();
     terminal_status((double)now->step / (double)steps, "%s", line);
 }

@@ -4,7 +4,8 @@
 #include "setup.h"
 #include <hone/train.h>
 
-void report_settings(const loaded_model *loaded, const hone_data *data, const hone_train_info *info);
+void report_settings(const char *name, const loaded_model *loaded, const hone_data *data,
+                     const hone_train_info *info);
 // The status line; and a line that stays, after a validation and now and then where there is no terminal.
 void report_step(const hone_train_progress *now, int64_t steps);
 

@@ -84,7 +84,6 @@ def test_a_preset_takes_another_models_tokenizer(hone, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ((), "give either -f"),
         (("-f", "text.txt", "--tokenizer", "text.txt"), "give either -f"),
         (("-f", "short.txt"), "too little text"),
         (("-f", "text.txt", "--preset", "huge"), "smollm2-135m"),

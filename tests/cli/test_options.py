@@ -71,6 +71,10 @@ class TestArguments:
             ("-m x", "a command must come before -m"),
             ("train -m x", "train needs -f DATA"),
             ("train --epoks 1", "did you mean --epochs"),
+            ("run --no-display-prompt", "unknown option --no-display-prompt\n"),
+            ("init -o x.gguf", "init needs -f DATA or --tokenizer MODEL"),
+            ("tokenize -m x", "tokenize needs -p TEXT or -f FILE"),
+            ("train --memory 8", "a size such as"),
             ("train --weight 1", "did you mean --weight-decay"),
             ("train --temp 1", "does not take --temp"),
             ("train x.gguf", '"x.gguf" belongs to no option'),
@@ -87,6 +91,22 @@ class TestArguments:
     )
     def test_wrong_usage_is_status_2_and_says_what_is_right(self, hone, words, message):
         assert message in hone.fails(*words.split(), status=2)
+
+    def test_data_is_not_awaited_from_a_terminal(self, hone, model):
+        keyboard, terminal = pty.openpty()
+        assert "pipe the data in" in hone.fails("train", "-m", model, "-f", "-", stdin=terminal, status=2)
+        os.close(terminal)
+        os.close(keyboard)
+
+    @pytest.mark.parametrize("command", ["train --dry-run", "eval", "inspect"])
+    def test_sequences_past_the_models_context_are_pointed_out(self, hone, model, command):
+        arguments = [*command.split(), "-m", model, "-f", write(hone.folder / "text", "word " * 120)]
+        assert "knows 512 positions" in hone(*arguments, "-c", 1000).err
+        assert "positions" not in hone(*arguments, "-c", 512).err
+
+    def test_inspect_forecasts_for_the_adapter_that_training_would_go_on_from(self, hone, model, rank):
+        hone("train", "-m", model, "-f", write(hone.folder / "text", "ab"), "--rank", 3, "-o", "three.gguf")
+        assert rank("--lora", "three.gguf") == 3
 
     @pytest.mark.parametrize("size, shown", [("3k", "3.0 kB"), ("0.5MB", "500.0 kB"), ("2 KiB", "2.0 kB")])
     def test_sizes_take_units(self, hone, model, size, shown):
@@ -201,9 +221,12 @@ class TestOutput:
 
     @pytest.mark.parametrize("options", [[], ["--json"]])
     def test_a_failed_write_is_a_failure(self, hone, model, options):
+        with open(os.devnull) as unwritable:
+            said = hone.fails("inspect", "-m", model, *options, stdout=unwritable)
+        assert "cannot write to standard output" in said
+
+    def test_a_reader_that_has_seen_enough_gets_no_message(self, hone, model):
         reading, writing = os.pipe()
         os.close(reading)
-        assert "cannot write to standard output" in hone.fails(
-            "inspect", "-m", model, *options, stdout=writing
-        )
+        assert "error" not in hone.fails("inspect", "-m", model, stdout=writing)
         os.close(writing)
