@@ -15,9 +15,7 @@ llm_sources += files(
   'store.c',
 )
 
-# libcsv installs no pkg-config file, so the dependency is only ever its wrap.
-csv_dep = cc.find_library('csv', has_headers: 'csv.h', required: false)
-if not csv_dep.found()
-  csv_dep = dependency('libcsv')
-endif
-llm_deps += [csv_dep, dependency('libxxhash'), dependency('iconv')]
+# libcsv installs no pkg-config file. The dependency is its wrap, where that is needed or forced.
+installed_csv = cc.find_library('csv', has_headers: 'csv.h', required: false)
+wrapped_csv = dependency('libcsv', required: not installed_csv.found())
+llm_deps += [wrapped_csv.found() ? wrapped_csv : installed_csv, dependency('libxxhash'), dependency('iconv')]
