@@ -55,8 +55,11 @@ bool input_open(input *in, const char *path, hone_error *error) {
         if (begins_with(in, other_files[i].magic))
             return HONE_FAIL(error, HONE_UNSUPPORTED, "%s is %s; %s", in->name, other_files[i].kind,
                              other_files[i].cure);
-    bool wide = begins_with(in, "\xff\xfe") || begins_with(in, "\xfe\xff");
-    in->decoder = iconv_open("UTF-8", wide ? "UTF-16" : "UTF-8");
+    // Android's iconv knows UTF-16 only by its byte order.
+    const char *encoding = begins_with(in, "\xff\xfe")   ? "UTF-16LE"
+                           : begins_with(in, "\xfe\xff") ? "UTF-16BE"
+                                                         : "UTF-8";
+    in->decoder = iconv_open("UTF-8", encoding);
     in->decoding = (intptr_t)in->decoder != -1;
     if (!in->decoding)
         return fail_to_read(in, error);

@@ -110,6 +110,7 @@ SAME = {
     "commas after the lines": lines(ROWS).replace("}\n", "},\n"),
     "joined files": "".join("\ufeff" + lines([row]) for row in ROWS),
     "UTF-16": lines(ROWS).replace("\n", "\r\n").encode("utf-16"),
+    "big-endian UTF-16": ("\ufeff" + lines(ROWS)).encode("utf-16-be"),
     "capital keys and roles": lines({"Messages": chat(*pair)} for pair in PAIRS).replace('"user"', '"User"'),
     "null members": lines(
         {"messages": [m | {"tool_calls": None} for m in chat(*p)], "tools": None} for p in PAIRS
