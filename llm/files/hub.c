@@ -254,12 +254,12 @@ static char *fetch_pinned_or_present(repository *hub, const char *name, hone_err
             return NULL;
         }
     }
-    if (!fetch_listing(hub, error))
-        return NULL;
+    // Only a listing that has served is pinned: one given to a caller without access may lack its checksums.
     // Another process may be writing the same listing; and without one, the next run just asks again.
-    if (choose(hub) && file_make_folders(hub->cache, &ignored))
+    char *local = fetch_listing(hub, error) ? fetch_model(hub, name, error) : NULL;
+    if (local)
         json_write(hub->cache, "listing.json", hub->listing, &ignored);
-    return fetch_model(hub, name, error);
+    return local;
 }
 
 char *hub_locate(const char *name, const hone_listener *listener, hone_error *error) {

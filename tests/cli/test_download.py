@@ -45,11 +45,13 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.server, unquote(urlsplit(self.path).path)
         hub.requests.append((path, self.headers))
+        barred = hub.gated and not self.headers["Authorization"]
         if path == "/api/models/owner/name":
             self.answer(200, json.dumps({"sha": COMMIT}).encode())
         elif path == f"/api/models/owner/name/tree/{COMMIT}":
-            self.answer(200, json.dumps([describe(*file) for file in hub.files.items()]).encode())
-        elif path.removeprefix(FILES) not in hub.files:
+            hidden = {"lfs": {"oid": "*" * 64}} if barred else {}
+            self.answer(200, json.dumps([describe(*file) | hidden for file in hub.files.items()]).encode())
+        elif barred or path.removeprefix(FILES) not in hub.files:
             self.answer(401)
         elif hub.redirect:
             self.answer(302, Location=hub.redirect + self.path)
@@ -58,7 +60,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Hub(ThreadingHTTPServer):
-    redirect, resumes, tamper = None, True, staticmethod(bytes)
+    redirect, resumes, gated, tamper = None, True, False, staticmethod(bytes)
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -155,6 +157,20 @@ def test_a_pinned_commit_that_is_gone_gives_way_to_the_present_one(hone, hub, mo
     assert COMMIT in listing.read_text()
 
 
+def test_a_gated_model_is_fetched_once_the_token_is_set(hone, hub):
+    hub.gated = True
+    assert "HF_TOKEN" in hone.fails(*command())
+    hone.env["HF_TOKEN"] = "secret"
+    opens(hone)
+
+
+def test_a_failed_download_leaves_the_cached_model_usable(hone, hub, model):
+    opens(hone, "hf:owner/name/m.gguf")
+    hub.files, hub.gated = {"m-Q8_0.gguf": model}, True
+    hone.fails(*command("hf:owner/name:Q8_0"))
+    opens(hone, "hf:owner/name/m.gguf")
+
+
 def test_every_part_of_a_split_file_is_fetched(hone, hub, tmp_path):
     hub.files = {}
     for part in range(2):
@@ -212,7 +228,7 @@ def test_a_killed_download_is_finished_by_the_next_run(hone, hub, model, fault):
     if "damaged" in fault:
         cached(hone)[0].write_bytes(b"rubbish")
     opens(hone)
-    assert hub.requests[3][1]["Range"]
+    assert [headers["Range"] for path, headers in hub.requests if path.startswith(FILES)][1]
     assert [path.read_bytes() for path in cached(hone)] == [model]
 
 
