@@ -9,6 +9,8 @@
 // These end a turn in any model that has them, though many files neither list nor mark them.
 static const char *const turn_ends[] = {"<|im_end|>",    "<|eot_id|>",    "<|eom_id|>",     "<|end|>",
                                         "<end_of_turn>", "<|endoftext|>", "<|end_of_text|>"};
+// Nor are these always marked, and as ordinary tokens they would be spelled out in every prompt.
+static const char *const turn_starts[] = {"<|im_start|>", "<start_of_turn>"};
 
 // The table's address is the seed, so that a file cannot choose tokens that collide.
 static size_t first_slot(const void *table, size_t slots, const void *key, size_t length) {
@@ -82,9 +84,9 @@ static size_t decode_word(const vocabulary *words, const char *written, size_t l
     return (words->byte_level ? alphabet_decode : alphabet_unmark)(written, length, bytes);
 }
 
-static bool ends_turn(metadata_text text) {
-    for (size_t i = 0; text.bytes[0] == '<' && i < COUNT_OF(turn_ends); i++)
-        if (!strcmp(text.bytes, turn_ends[i]))
+static bool is_among(metadata_text text, const char *const *markers, size_t count) {
+    for (size_t i = 0; text.bytes[0] == '<' && i < count; i++)
+        if (!strcmp(text.bytes, markers[i]))
             return true;
     return false;
 }
@@ -94,9 +96,11 @@ static token_entry read_token(const vocabulary *words, metadata_text text, doubl
     token_entry token = {bytes,
                          .kind = kind >= TOKEN_NORMAL && kind <= TOKEN_BYTE ? (uint8_t)kind : TOKEN_UNUSED};
     int byte = alphabet_named_byte(text.bytes, text.length);
-    if (ends_turn(text)) {
+    if (is_among(text, turn_ends, COUNT_OF(turn_ends))) {
         token.kind = TOKEN_CONTROL;
         token.flags = TOKEN_ENDS;
+    } else if (is_among(text, turn_starts, COUNT_OF(turn_starts))) {
+        token.kind = TOKEN_CONTROL;
     } else if (!words->byte_level && byte >= 0) {
         token.kind = TOKEN_BYTE;
     } else if (token.kind == TOKEN_BYTE) {

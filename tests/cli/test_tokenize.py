@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import tiny_models
 
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
 SMALL = {
@@ -20,6 +21,20 @@ def folder(tmp_path):
         return tmp_path
 
     return write
+
+
+def sentencepiece_ids(hone, text, keys):
+    """In a GGUF of five tokens, none of them marked as special."""
+    vocabulary = {
+        "tokenizer.ggml.model": "llama",
+        "tokenizer.ggml.tokens": ["a", "▁", "▁a", "<start_of_turn>", "<|end|>"],
+    }
+    model = tiny_models.write_gguf(hone.folder / "words.gguf", vocabulary | keys, {})
+    return hone("tokenize", "-m", model, "-p", text, "--json").lines[0]["ids"]
+
+
+def test_an_unmarked_start_of_a_turn_is_one_token(hone):
+    assert sentencepiece_ids(hone, "<start_of_turn>", {"general.architecture": "gemma3"}) == [3]
 
 
 @pytest.mark.parametrize("name", ["gpt-2", "llama-spm", "phi-3"])
