@@ -37,6 +37,11 @@ def test_an_unmarked_start_of_a_turn_is_one_token(hone):
     assert sentencepiece_ids(hone, "<start_of_turn>", {"general.architecture": "gemma3"}) == [3]
 
 
+@pytest.mark.parametrize("architecture, ids", [("llama", [2]), ("gemma2", [0]), ("gemma3", [0])])
+def test_without_the_key_only_gemma_has_no_space_prefix(hone, architecture, ids):
+    assert sentencepiece_ids(hone, "a", {"general.architecture": architecture}) == ids
+
+
 @pytest.mark.parametrize("name", ["gpt-2", "llama-spm", "phi-3"])
 def test_ids_are_those_of_llama_cpps_tests(hone, shared, tmp_path, name):
     vocabulary = shared / "data" / "vocab" / f"ggml-vocab-{name}.gguf"
