@@ -451,6 +451,7 @@ class TestCache:
             (changed, [], "telling"),
             (self.ROWS, ["--raw"], "telling"),
             (self.ROWS, ["--raw", "--override-kv", "tokenizer.ggml.add_bos_token=bool:true"], "telling"),
+            (self.ROWS, ["--raw", "--override-kv", "general.name=str:phi3"], "telling"),
             (self.ROWS, ["--template-var", "mood=glad"], "telling"),
             (self.ROWS, ["--chat-template", "chatml"], "telling"),
             (self.ROWS, ["--prompt-column", "completion"], "telling"),
