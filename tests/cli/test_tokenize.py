@@ -94,3 +94,17 @@ def test_a_missing_or_cut_off_tokenizer_is_named(hone, tmp_path):
     assert "no tokenizer" in hone.fails("tokenize", "-m", tmp_path, "-p", "a")
     (tmp_path / "tokenizer.model").write_bytes(b"\x0a\x7f\x0a\x01a")
     assert "tokenizer.model: it is cut off" in hone.fails("tokenize", "-m", tmp_path, "-p", "a")
+
+
+def test_the_name_phi3_changes_the_ids_of_a_gguf_but_not_of_a_tokenizer_json(hone, folder):
+    keys = {"general.architecture": "llama", "general.name": "phi3", "tokenizer.ggml.add_space_prefix": False}
+    assert sentencepiece_ids(hone, "<|end|> a", keys) == [4, 0]
+    model = folder(
+        pre_tokenizer={"type": "Metaspace", "replacement": "▁", "prepend_scheme": "never", "split": False},
+        model={"type": "BPE", "vocab": {"a": 0, "▁": 1}, "merges": []},
+        added_tokens=[{"id": 2, "content": "<|end|>", "special": True}],
+    )
+    result = hone(
+        "tokenize", "-m", model, "-p", "<|end|> a", "--json", "--override-kv", "general.name=str:phi3"
+    )
+    assert result.lines == [{"ids": [2, 1, 0]}]
