@@ -1,5 +1,5 @@
 llm_sources += files('family.c', 'gguf_read.c', 'gguf_write.c', 'hf_config.c', 'hf_folder.c', 'hf_rope.c',
-  'hub.c', 'metadata.c', 'ollama.c', 'open.c', 'recipe.c', 'safetensors.c', 'source.c')
+  'hub.c', 'metadata.c', 'ollama.c', 'ollama_gemma.c', 'open.c', 'recipe.c', 'safetensors.c', 'source.c')
 
 download_deps = [dependency('libcurl', required: get_option('download')),
                  dependency('libcrypto', required: get_option('download'))]

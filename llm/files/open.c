@@ -1,6 +1,7 @@
 // From the name that a user gives to an opened model.
 #include "gguf.h"
 #include "hf_folder.h"
+#include "ollama_gemma.h"
 #include "stores.h"
 
 static const struct {
@@ -79,8 +80,8 @@ static bool name_folder(source *opened, const char *name, hone_error *error) {
 
 source *source_open(const char *name, const hone_listener *listener, hone_error *error) {
     source *opened = open_named(name, listener, error);
-    if (opened && check_is_model(opened, error) && widen_vectors(opened, error) &&
-        (!opened->folder || name_folder(opened, name, error)))
+    if (opened && check_is_model(opened, error) && ollama_gemma_mend(opened, error) &&
+        widen_vectors(opened, error) && (!opened->folder || name_folder(opened, name, error)))
         return opened;
     source_free(opened);
     return NULL;

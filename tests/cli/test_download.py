@@ -312,3 +312,24 @@ def test_ollama_models_are_found_by_their_manifests(hone, tmp_path, model, name,
         (tmp_path / path).write_bytes(data)
     opens(hone, f"ollama:{name}")
     assert "ollama pull other" in hone.fails(*command("ollama:other"))
+
+
+@pytest.mark.parametrize("layers, factor", [(26, None), (34, 8)])
+def test_ollamas_gemma_3_gets_the_published_settings_and_loses_its_vision(hone, layers, factor):
+    keys = {
+        ".rope.freq_base": None,
+        ".rope.global.freq_base": 500000.0,
+        ".attention.layer_norm_rms_epsilon": None,
+        ".final_logit_softcapping": 30.0,
+    } | tiny_models.tokenizer_keys(tiny_models.VOCABULARY + 1)
+    vision = {
+        name: np.zeros((2, 2), "f4") for name in ["v.patch_embedding.weight", "mm.mm_input_projection.weight"]
+    }
+    tiny_models.write_model(hone.folder / "blob", "gemma3", layers=layers, keys=keys, tensors=vision)
+    hone("convert", "-m", "blob", "-o", "out.gguf")
+    found, tensors = tiny_models.read_gguf(hone.folder / "out.gguf")
+    assert found["gemma3.rope.freq_base"] == 500000 and found["gemma3.rope.freq_base_swa"] == 10000
+    assert found.get("gemma3.rope.scaling.factor") == factor
+    assert found["gemma3.attention.layer_norm_rms_epsilon"] == np.float32(1e-6)
+    assert "gemma3.final_logit_softcapping" not in found and not vision.keys() & tensors.keys()
+    assert len(found["tokenizer.ggml.tokens"]) == tiny_models.VOCABULARY
