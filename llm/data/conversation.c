@@ -25,17 +25,8 @@ static const struct {
     {"ipython", "tool"},
 };
 
-// Takes the value, which is NULL where memory ran out.
-static bool set_member(cJSON *object, const char *key, cJSON *value, hone_error *error) {
-    cJSON_DeleteItemFromObjectCaseSensitive(object, key);
-    if (cJSON_AddItemToObject(object, key, value))
-        return true;
-    cJSON_Delete(value);
-    return out_of_memory(error);
-}
-
 static bool set_text(cJSON *object, const char *key, const char *text, hone_error *error) {
-    return set_member(object, key, cJSON_CreateString(text ? text : ""), error);
+    return json_put(object, key, cJSON_CreateString(text ? text : ""), error);
 }
 
 // ---- One message ----
@@ -97,13 +88,13 @@ static bool read_function_calls(cJSON *message, const char *key, hone_error *err
     if (!layout_unpack(found, error))
         return false;
     cJSON *calls = cJSON_CreateArray();
-    bool ok = set_member(message, "tool_calls", calls, error), several = cJSON_IsArray(found);
+    bool ok = json_put(message, "tool_calls", calls, error), several = cJSON_IsArray(found);
     for (cJSON *function = several ? found->child : found; ok && function;
          function = several ? function->next : NULL) {
         cJSON *call = cJSON_CreateObject();
         ok = (cJSON_AddItemToArray(calls, call) || out_of_memory(error)) &&
              set_text(call, "type", "function", error) &&
-             set_member(call, "function", cJSON_Duplicate(function, true), error);
+             json_put(call, "function", cJSON_Duplicate(function, true), error);
     }
     cJSON_DeleteItemFromObject(message, key);
     return ok;
@@ -125,11 +116,8 @@ static bool read_message(cJSON *message, hone_error *error) {
                          written);
 
     const char *role = roles[i].role;
-    const char *reasoning = json_string(message, "reasoning", json_string(message, "thinking", NULL));
     bool is_call = !strcmp(roles[i].written, "function_call");
     return (!strcmp(json_string(message, "role", ""), role) || set_text(message, "role", role, error)) &&
-           (!reasoning || json_member(message, "reasoning_content") ||
-            set_text(message, "reasoning_content", reasoning, error)) &&
            read_content(message, !strcmp(role, "tool"), error) &&
            read_function_calls(message, is_call ? "content" : "function_call", error);
 }
