@@ -8,21 +8,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool fail_to_read(const char *path, hone_error *error) {
+bool file_fail_to_read(const char *path, hone_error *error) {
     return HONE_FAIL(error, HONE_IO, "cannot read %s: %s", path, strerror(errno));
+}
+
+bool file_fail_to_write(const char *path, hone_error *error) {
+    return HONE_FAIL(error, HONE_IO, "cannot write %s: %s", path, strerror(errno));
 }
 
 static bool map_descriptor(int descriptor, const char *path, file_mapping *mapping, hone_error *error) {
     struct stat status;
     if (fstat(descriptor, &status))
-        return fail_to_read(path, error);
+        return file_fail_to_read(path, error);
     if (!S_ISREG(status.st_mode))
         return HONE_FAIL(error, HONE_INVALID, "%s is %s", path,
                          S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
     size_t size = (size_t)status.st_size;
     const char *data = size ? mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0) : "";
     if (data == MAP_FAILED)
-        return fail_to_read(path, error);
+        return file_fail_to_read(path, error);
     *mapping = (file_mapping){data, size};
     return true;
 }
@@ -31,7 +35,7 @@ bool file_map(const char *path, file_mapping *mapping, hone_error *error) {
     // Without O_NONBLOCK, a named pipe in a model's folder would wait for ever.
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
-        return fail_to_read(path, error);
+        return file_fail_to_read(path, error);
     bool ok = map_descriptor(descriptor, path, mapping, error);
     close(descriptor);
     return ok;
@@ -46,7 +50,7 @@ void file_unmap(file_mapping *mapping) {
 char *file_read(const char *path, size_t *size, hone_error *error) {
     FILE *stream = fopen(path, "rb");
     if (!stream) {
-        fail_to_read(path, error);
+        file_fail_to_read(path, error);
         return NULL;
     }
     text_buffer text = {0};
@@ -54,7 +58,7 @@ char *file_read(const char *path, size_t *size, hone_error *error) {
     bool ok = true;
     while (ok && !feof(stream)) {
         size_t count = fread(chunk, 1, sizeof chunk, stream);
-        ok = ferror(stream) ? fail_to_read(path, error) : text_append(&text, chunk, count, error);
+        ok = ferror(stream) ? file_fail_to_read(path, error) : text_append(&text, chunk, count, error);
     }
     fclose(stream);
     if (!ok) {

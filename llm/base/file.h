@@ -15,6 +15,10 @@ void file_unmap(file_mapping *mapping);
 // All of a file or pipe followed by a NUL, to free(). `size` may be NULL.
 char *file_read(const char *path, size_t *size, hone_error *error);
 
+// Each sets the error from errno, and returns false.
+bool file_fail_to_read(const char *path, hone_error *error);
+bool file_fail_to_write(const char *path, hone_error *error);
+
 bool file_exists(const char *path);
 bool file_is_folder(const char *path);
 // Whether both exist and are one file, under whatever names.

@@ -17,15 +17,11 @@ struct file_output {
     bool keep;
 };
 
-static bool fail_to_write(const file_output *output, hone_error *error) {
-    return HONE_FAIL(error, HONE_IO, "cannot write %s: %s", output->path, strerror(errno));
-}
-
 static bool open_partial(file_output *output, bool wait, hone_error *error) {
     for (;;) {
         int descriptor = open(output->partial, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
         if (descriptor < 0)
-            return fail_to_write(output, error);
+            return file_fail_to_write(output->path, error);
         // A file system without locks is still written to.
         if (flock(descriptor, LOCK_EX | (wait ? 0 : LOCK_NB)) && (errno == EWOULDBLOCK || errno == EINTR)) {
             close(descriptor);
@@ -37,7 +33,7 @@ static bool open_partial(file_output *output, bool wait, hone_error *error) {
             !fstat(descriptor, &held) && !stat(output->partial, &named) && held.st_ino == named.st_ino;
         if (current && (output->stream = fdopen(descriptor, "r+b"))) {
             output->size = (uint64_t)held.st_size;
-            return !fseeko(output->stream, 0, SEEK_END) || fail_to_write(output, error);
+            return !fseeko(output->stream, 0, SEEK_END) || file_fail_to_write(output->path, error);
         }
         close(descriptor);
         if (current)
@@ -77,7 +73,7 @@ file_output *file_output_resume(const char *path, hone_error *error) {
 
 bool file_output_write(file_output *output, const void *data, size_t bytes, hone_error *error) {
     if (bytes && fwrite(data, 1, bytes, output->stream) != bytes)
-        return fail_to_write(output, error);
+        return file_fail_to_write(output->path, error);
     output->size += bytes;
     return true;
 }
@@ -93,17 +89,18 @@ bool file_output_patch(file_output *output, uint64_t offset, const void *data, s
                        hone_error *error) {
     return (!fseeko(output->stream, (off_t)offset, SEEK_SET) &&
             fwrite(data, 1, bytes, output->stream) == bytes && !fseeko(output->stream, 0, SEEK_END)) ||
-           fail_to_write(output, error);
+           file_fail_to_write(output->path, error);
 }
 
 bool file_output_map(file_output *output, file_mapping *mapping, hone_error *error) {
-    return fflush(output->stream) ? fail_to_write(output, error) : file_map(output->partial, mapping, error);
+    return fflush(output->stream) ? file_fail_to_write(output->path, error)
+                                  : file_map(output->partial, mapping, error);
 }
 
 bool file_output_restart(file_output *output, hone_error *error) {
     output->size = 0;
     return (!fseeko(output->stream, 0, SEEK_SET) && !ftruncate(fileno(output->stream), 0)) ||
-           fail_to_write(output, error);
+           file_fail_to_write(output->path, error);
 }
 
 uint64_t file_output_size(const file_output *output) {
@@ -122,7 +119,7 @@ static void sync_folder(char *path) {
 
 bool file_output_commit(file_output *output, hone_error *error) {
     if (fflush(output->stream) || fsync(fileno(output->stream)) || rename(output->partial, output->path))
-        return fail_to_write(output, error);
+        return file_fail_to_write(output->path, error);
     fclose(output->stream);
     output->stream = NULL;
     sync_folder(output->partial);

@@ -4,7 +4,6 @@
 #include "core/support/report.h"
 #include "llm/base/file.h"
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -62,7 +61,7 @@ static bool hash_files(const char *const *files, uint64_t size, const hone_liste
             ok = report_progress(listener, "reading", done += count, size, error);
         }
         if (!stream || ferror(stream))
-            ok = HONE_FAIL(error, HONE_IO, "cannot read %s: %s", *files, strerror(errno));
+            ok = file_fail_to_read(*files, error);
         if (stream)
             fclose(stream);
     }
@@ -75,7 +74,7 @@ static bool measure_files(const char *const *files, uint64_t *size, hone_error *
     for (*size = 0; *files; files++) {
         struct stat status = {0};
         if (strcmp(*files, "-") != 0 && stat(*files, &status))
-            return HONE_FAIL(error, HONE_IO, "cannot read %s: %s", *files, strerror(errno));
+            return file_fail_to_read(*files, error);
         if (S_ISDIR(status.st_mode))
             return HONE_FAIL(error, HONE_INVALID, "%s is a folder; name the files in it, as in -f %s/*",
                              *files, *files);

@@ -1,5 +1,6 @@
 #include "input.h"
 
+#include "llm/base/file.h"
 #include <errno.h>
 #include <inttypes.h>
 
@@ -29,15 +30,11 @@ const char *input_name(const char *path) {
     return strcmp(path, "-") ? path : "standard input";
 }
 
-static bool fail_to_read(const input *in, hone_error *error) {
-    return HONE_FAIL(error, HONE_IO, "cannot read %s: %s", in->name, strerror(errno));
-}
-
 static bool read_block(input *in, hone_error *error) {
     size_t count = fread(in->raw + in->raw_count, 1, sizeof in->raw - in->raw_count, in->stream);
     in->raw_count += count;
     in->bytes_read += count;
-    return !ferror(in->stream) || fail_to_read(in, error);
+    return !ferror(in->stream) || file_fail_to_read(in->name, error);
 }
 
 static bool begins_with(const input *in, const char *magic) {
@@ -48,7 +45,7 @@ bool input_open(input *in, const char *path, hone_error *error) {
     in->name = input_name(path);
     in->stream = strcmp(path, "-") ? fopen(path, "rb") : stdin;
     if (!in->stream)
-        return fail_to_read(in, error);
+        return file_fail_to_read(in->name, error);
     if (!read_block(in, error))
         return false;
     for (size_t i = 0; i < COUNT_OF(other_files); i++)
@@ -62,7 +59,7 @@ bool input_open(input *in, const char *path, hone_error *error) {
     in->decoder = iconv_open("UTF-8", encoding);
     in->decoding = (intptr_t)in->decoder != -1;
     if (!in->decoding)
-        return fail_to_read(in, error);
+        return file_fail_to_read(in->name, error);
     if (!input_need(in, INPUT_BLOCK, error))
         return false;
     while (!strncmp(input_text(in), "\xef\xbb\xbf", 3))

@@ -35,17 +35,13 @@ static void remove_files(DIR *folder) {
         unlinkat(dirfd(folder), name, 0);
 }
 
-static bool fail_to_write(const char *path, hone_error *error) {
-    return HONE_FAIL(error, HONE_IO, "cannot write %s: %s", path, strerror(errno));
-}
-
 // Makes the folder, or takes over the one that a killed process left.
 static DIR *claim(const char *partial, const char *path, hone_error *error) {
     int descriptor = !mkdir(partial, 0777) || errno == EEXIST
                          ? open(partial, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
                          : -1;
     if (descriptor < 0) {
-        fail_to_write(path, error);
+        file_fail_to_write(path, error);
         return NULL;
     }
     bool taken = flock(descriptor, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
@@ -76,7 +72,7 @@ bool folder_output(const char *path, bool (*fill)(const void *user, const char *
     bool ok = plain && check_vacant(plain, error) &&
               (partial = format_string(error, "%s.hone-partial", plain)) &&
               (folder = claim(partial, path, error)) && fill(user, partial, error) &&
-              (!rename(partial, plain) || fail_to_write(path, error));
+              (!rename(partial, plain) || file_fail_to_write(path, error));
     if (folder && !ok) {
         remove_files(folder);
         rmdir(partial);
