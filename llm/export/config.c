@@ -1,6 +1,7 @@
 #include "config.h"
 
 #include "llm/files/hf_config.h"
+#include "llm/tokenizer/keys.h"
 
 #include <math.h>
 
@@ -146,9 +147,8 @@ static void put_sizes(builder *out, const model_settings *settings) {
 }
 
 static void put_tokens(builder *out, const metadata *keys) {
-    static const module_names tokens[] = {{"bos_token_id", "tokenizer.ggml.bos_token_id"},
-                                          {"eos_token_id", "tokenizer.ggml.eos_token_id"},
-                                          {"pad_token_id", "tokenizer.ggml.padding_token_id"}};
+    static const module_names tokens[] = {
+        {"bos_token_id", KEY_BOS}, {"eos_token_id", KEY_EOS}, {"pad_token_id", KEY_PAD}};
     for (size_t i = 0; i < COUNT_OF(tokens); i++) {
         int64_t id = metadata_integer(keys, tokens[i].gguf, -1);
         put(out, tokens[i].hf, id < 0 ? cJSON_CreateNull() : cJSON_CreateNumber((double)id));

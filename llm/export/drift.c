@@ -1,6 +1,7 @@
 // Compares a merged model's predictions with those of its base and adapters.
 #include "llm/model/model.h"
 #include "llm/model/network.h"
+#include "llm/tokenizer/keys.h"
 #include "llm/tokenizer/tokenizer.h"
 
 #include <hone/export.h>
@@ -22,7 +23,7 @@ static const char probe[] =
 static bool encode_probe(hone_model *model, token_list *ids, hone_error *error) {
     tokenizer_input input = {probe, sizeof probe - 1, .add_bos = true};
     bool ok = true;
-    if (metadata_find(&model->source->metadata, "tokenizer.ggml.tokens")) {
+    if (metadata_find(&model->source->metadata, KEY_TOKENS)) {
         const hone_tokenizer *tokenizer = hone_model_tokenizer(model, error);
         ok = tokenizer && tokenizer_encode(tokenizer, &input, ids, NULL, error);
     } else {

@@ -2,6 +2,7 @@
 #include "folder_output.h"
 #include "llm/chat/chat.h"
 #include "llm/files/gguf.h"
+#include "llm/tokenizer/keys.h"
 #include "transformers.h"
 
 #include <strings.h>
@@ -91,7 +92,7 @@ static void warn(const export_weights *weights, const metadata *keys) {
                               "better result, give the unquantised model with -m");
     if (weights->tied != weights->model->info.tied)
         report_note(listener, "the embedding and the output now differ, so each is stored");
-    if (!metadata_find(keys, "tokenizer.ggml.tokens"))
+    if (!metadata_find(keys, KEY_TOKENS))
         report_note(listener, "the model has no tokenizer, so the result has none");
 }
 

@@ -5,6 +5,7 @@
 #include "llm/base/text.h"
 #include "llm/files/safetensors.h"
 #include "llm/tokenizer/folder.h"
+#include "llm/tokenizer/keys.h"
 
 typedef struct folder_job {
     const export_weights *weights;
@@ -53,8 +54,7 @@ static bool fill_folder(const void *user, const char *folder, hone_error *error)
     const folder_job *job = user;
     cJSON *config = config_create(job->weights, job->keys, error);
     bool ok = config && json_write(folder, "config.json", config, error) &&
-              (!metadata_find(job->keys, "tokenizer.ggml.tokens") ||
-               tokenizer_write_folder(job->keys, folder, error)) &&
+              (!metadata_find(job->keys, KEY_TOKENS) || tokenizer_write_folder(job->keys, folder, error)) &&
               write_tensors(*job, folder, error);
     cJSON_Delete(config);
     return ok;
