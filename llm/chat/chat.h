@@ -20,8 +20,10 @@ chat_format *chat_format_new(const hone_tokenizer *tokenizer, const metadata *ke
                              const hone_chat_format_options *options, hone_error *error);
 void chat_format_free(chat_format *format);
 
-// The template in use, to be saved under CHAT_TEMPLATE_KEY.
+// The template in use, with the format's variables written into it as defaults.
 const char *chat_format_source(const chat_format *format);
+// Makes a template a model's own. An empty one leaves the model with none, and NULL changes nothing.
+bool chat_store_template(metadata *keys, const char *source, hone_error *error);
 // A hash of the templates and variables: all that decides the ids, besides the tokenizer.
 uint64_t chat_format_hash(const chat_format *format);
 // Whether the token ends an answer: tokenizer_is_end, or the control token that this template closes one

@@ -98,6 +98,28 @@ static cJSON *parse_variable(const char *text, hone_error *error) {
     return NULL;
 }
 
+// Begins the source with a line that makes the value a default, in whichever program runs the template.
+// JSON is Jinja too, once null has a meaning.
+static bool save_variable(chat_format *format, const cJSON *value, const char *text, hone_error *error) {
+    bool as_typed = !cJSON_IsString(value) && !cJSON_IsBool(value); // for the spelling of numbers
+    char *printed = cJSON_PrintUnformatted(value);
+    char *source =
+        printed ? format_string(error, "%s{%% if %s is not defined %%}{%% set %s = %s %%}{%% endif %%}\n%s",
+                                strstr(printed, "null") ? "{% set null = none %}" : "", value->string,
+                                value->string, as_typed ? text : printed, format->source)
+                : NULL;
+    cJSON_free(printed);
+    if (!source)
+        return out_of_memory(error);
+    free(format->source);
+    format->source = source;
+    jinja_template *compiled = jinja_compile(source, error);
+    bool valid = compiled;
+    jinja_free(compiled);
+    return valid || HONE_FAIL(error, error->status, "--template-var %s=%s cannot be written in Jinja",
+                              value->string, text);
+}
+
 static bool add_variable(chat_format *format, const char *assignment, hone_error *error) {
     const char *equals = strchr(assignment, '=');
     if (!equals || equals == assignment)
@@ -115,7 +137,7 @@ static bool add_variable(chat_format *format, const char *assignment, hone_error
     else if (!ok)
         cJSON_Delete(value);
     free(name);
-    return ok;
+    return ok && save_variable(format, value, equals + 1, error);
 }
 
 static bool find_end_token(chat_format *format, hone_error *error) {
@@ -190,6 +212,13 @@ void chat_format_free(chat_format *format) {
 
 const char *chat_format_source(const chat_format *format) {
     return format->source;
+}
+
+bool chat_store_template(metadata *keys, const char *source, hone_error *error) {
+    if (!source || !strcmp(source, metadata_string(keys, CHAT_TEMPLATE_KEY, "")))
+        return true;
+    metadata_remove(keys, CHAT_TEMPLATE_KEY); // with its variants, which would be taken in its place
+    return !*source || metadata_set_string(keys, CHAT_TEMPLATE_KEY, source, error);
 }
 
 uint64_t chat_format_hash(const chat_format *format) {

@@ -101,6 +101,10 @@ static bool prepare_encoder(hone_model *model, encoder *rules, hone_error *error
     metadata trained = {0};
     const metadata *keys =
         adapter_chat_keys(model, rules->options.adapters, rules->options.adapter_count, &trained, error);
+    if (keys == &trained && !chat_format_exists(keys, rules->options.chat)) {
+        rules->options.raw = true; // as the adapter was trained
+        keys = &model->source->metadata;
+    }
     bool ok = keys && choose_format(keys, rules, error);
     metadata_clear(&trained);
     return ok;
@@ -122,9 +126,13 @@ static bool open_files(hone_data *data, hone_model *model, encoder *rules, const
     origin->tokenizer = rules->tokenizer;
     origin->chat = rules->chat;
     origin->tokens.bytes.folder = data->sequences->folder = origin->cache_dir;
-    data->summary.chat_template = rules->chat ? chat_format_source(rules->chat) : NULL;
-    return store_open(&origin->tokens, rules, &model->source->metadata, listener, error) &&
-           data_fit(data, options->context, model->info.context, listener, error);
+    ok = store_open(&origin->tokens, rules, &model->source->metadata, listener, error) &&
+         data_fit(data, options->context, model->info.context, listener, error);
+    if (options->raw && data->summary.prompts)
+        data->summary.chat_template = "";
+    else if (rules->chat)
+        data->summary.chat_template = chat_format_source(rules->chat);
+    return ok;
 }
 
 hone_data *hone_data_open(hone_model *model, const hone_data_options *options, const hone_listener *listener,

@@ -69,12 +69,11 @@ static bool set_template(hone_model *model, const hone_export_options *options, 
                                            (format = chat_format_new(tokenizer, keys, &named, error)) &&
                                            (text = chat_format_source(format))
                                      : find_trained_template(options, &text, error);
-    if (ok && text && strcmp(text, metadata_string(keys, CHAT_TEMPLATE_KEY, "")) != 0) {
-        if (!format)
-            report_note(&model->listener, "storing the chat template that the adapter was trained with");
-        metadata_remove(keys, CHAT_TEMPLATE_KEY); // with its variants, which would be taken in its place
-        ok = metadata_set_string(keys, CHAT_TEMPLATE_KEY, text, error);
-    }
+    if (ok && text && !format && strcmp(text, metadata_string(keys, CHAT_TEMPLATE_KEY, "")) != 0)
+        report_note(&model->listener, "%s",
+                    *text ? "storing the chat template that the adapter was trained with"
+                          : "storing no chat template, as the adapter was trained with --raw");
+    ok = ok && chat_store_template(keys, text, error);
     chat_format_free(format);
     return ok;
 }

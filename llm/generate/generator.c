@@ -23,6 +23,8 @@ static bool choose_format(hone_generator *generator, const hone_model *model,
     if (ok && chat_format_exists(keys, options->chat)) {
         generator->format = chat_format_new(generator->tokenizer, keys, options->chat, error);
         ok = generator->format != NULL;
+    } else if (keys == &trained) {
+        report_note(generator->listener, "the adapter was trained with --raw, so no chat template is used");
     }
     metadata_clear(&trained);
     return ok;

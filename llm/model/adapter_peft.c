@@ -69,9 +69,11 @@ static bool read_alpha(const char *folder, const cJSON *config, double *alpha, h
 static bool read_template(const char *folder, char **chat_template, hone_error *error) {
     file_mapping file = {0};
     char *path = format_string(error, "%s/" TEMPLATE_FILE, folder);
-    bool ok = path && (!file_exists(path) || file_map(path, &file, error));
-    if (ok && file.size) {
-        *chat_template = format_string(error, "%.*s", (int)MIN(file.size, INT32_MAX), file.data);
+    bool present = path && file_exists(path);
+    bool ok = path && (!present || file_map(path, &file, error));
+    if (ok && present) {
+        *chat_template =
+            format_string(error, "%.*s", (int)MIN(file.size, INT32_MAX), file.size ? file.data : "");
         ok = *chat_template != NULL;
     }
     file_unmap(&file);

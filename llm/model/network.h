@@ -76,8 +76,8 @@ uint64_t network_trained_count(const network *net);
 bool network_initialise(network *net, hone_error *error);
 // LORA: the adapter as it now stands, to hone_adapter_free. `chat_template` may be NULL.
 hone_adapter *network_adapter(network *net, const char *chat_template, hone_error *error);
-// Writes what is trained: a GGUF adapter, or for FULL a complete GGUF model in F32. A `chat_template`
-// other than NULL is stored in it.
+// Writes what is trained: a GGUF adapter, or for FULL a complete GGUF model in F32. It stores
+// `chat_template`, as chat_store_template does.
 bool network_save(network *net, const char *path, const char *chat_template, hone_error *error);
 
 // ---- The KV cache ----

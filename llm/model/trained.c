@@ -1,6 +1,7 @@
 // The weights that are trained: where they lie, how they start, and how they are saved.
 #include "core/support/report.h"
 #include "llm/base/random.h"
+#include "llm/chat/chat.h"
 #include "llm/files/gguf.h"
 #include "llm/model/network_state.h"
 #include "llm/model/preset.h"
@@ -232,8 +233,7 @@ static bool save_model(network *net, const char *path, const char *chat_template
     metadata keys = {0};
     bool ok = source_check_output(opened, path, error) && metadata_copy(&keys, &opened->metadata, error);
     metadata_remove(&keys, MODEL_UNTRAINED_KEY);
-    ok = ok &&
-         (!chat_template || metadata_set_string(&keys, "tokenizer.chat_template", chat_template, error)) &&
+    ok = ok && chat_store_template(&keys, chat_template, error) &&
          gguf_write_model(path, &keys, opened->unpermuted, &stream, error);
     metadata_clear(&keys);
     free(tensors);

@@ -1,5 +1,5 @@
-// How conversations are written out for a model. Training and generation take the same options, and should
-// be given the same values.
+// How conversations are written out for a model. What is trained with these options keeps them as its
+// defaults.
 #ifndef HONE_CHAT_FORMAT_H
 #define HONE_CHAT_FORMAT_H
 

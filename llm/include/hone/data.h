@@ -57,7 +57,7 @@ typedef struct hone_data_summary {
     uint64_t dropped_rows;     // longer than the context, with no label inside it
     uint64_t empty_rows;       // with nothing to learn at any context
     uint64_t longest_row;      // in tokens, before any cut
-    const char *chat_template; // the text of the one in use, or NULL
+    const char *chat_template; // the text of the one in use; empty where prompts are raw; or NULL
 } hone_data_summary;
 
 // The data set owns the result, which a split updates.

@@ -58,7 +58,7 @@ HONE_API hone_adapter *hone_adapter_open(const hone_model *model, const char *na
 HONE_API void hone_adapter_free(hone_adapter *adapter);
 
 typedef struct hone_adapter_info {
-    const char *chat_template; // the one that it was trained with, or NULL
+    const char *chat_template; // the one that it was trained with; empty for raw prompts; NULL if unknown
     int rank;                  // the largest, where they differ
     double alpha;              // each update is scaled by alpha / its rank, or by 1 where alpha is 0
     int matrices;              // how many of the model's it changes
