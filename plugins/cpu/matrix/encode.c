@@ -55,7 +55,7 @@ INLINE vf32 rotate_line(float *values, int depth, int distance, const float *smo
 INLINE vu32 quantize(const float *values, int distance, vf32 inverse, bool right) {
     vf32 four[4];
     UNROLLED for (int i = 0; i < 4; i++) four[i] = vec_load(values + i * distance);
-    return words_from_floats(four, inverse) ^ (right && TILE_BYTE_ZERO ? 0 : 0x80808080);
+    return words_from_floats(four, inverse) ^ (right && TILE_BYTE_ZERO != 0 ? 0 : 0x80808080);
 }
 
 INLINE vf32 scales_of(const encoding *how, int depth, vf32 peaks) {
