@@ -115,7 +115,7 @@ BLOCK_FUNCTION block_format block_describe(hone_type type) {
     case HONE_##name:                                                                                        \
         return (block_format){__VA_ARGS__};
     switch (type) {
-        BLOCK_FORMATS(BLOCK_CASE)
+        BLOCK_FORMATS(BLOCK_CASE) // NOLINT(bugprone-branch-clone)
     default:
         return (block_format){0};
     }

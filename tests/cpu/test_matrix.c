@@ -290,7 +290,7 @@ static void linear_is_not_swamped_by_an_outlier_column(void **state) {
     float *x = tensor_data(t->call.launch.input[HONE_LINEAR_X]);
     float *weight = tensor_data(t->call.launch.input[HONE_LINEAR_WEIGHT]);
     for (int row = 0; row < 64; row++) {
-        x[row / 2 * 256 + 77] = 200;
+        x[row / 2 * 256 + 77] = row % 4 < 2 ? 200 : -200;
         weight[row * 256 + 77] = 0;
     }
     assert_linear(t);

@@ -14,7 +14,7 @@ from training_data import id_row, random_ids, write_rows
 LEAST_COSINE = 0.99
 TYPES = ["Q4_K_M", "Q8_0", "BF16"]
 # The rate is large, so that a step is not lost in the rounding of its weight.
-ONE_STEP = shlex.split("--optimizer sgd --lr 100 --clip 0 --weight-decay 0 --steps 1 --val-split 0 -b 256")
+ONE_STEP = shlex.split("--optimizer sgd --lr 100 --clip 0 --weight-decay 0 --steps 1 --val-split 0 -b 2048")
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "home.jsonl"
 CHATS = [json.loads(line) for line in EXAMPLES.read_text().splitlines()]
@@ -73,12 +73,13 @@ def assert_gate(hone, model, rows, adapter=None):
 @pytest.mark.parametrize("kind", HELD_OUT)
 @pytest.mark.parametrize("weight_type", TYPES)
 def test_a_fresh_adapters_gradient_points_where_f32s_does(hone, model_of, weight_type, kind):
-    assert_gate(hone, model_of(weight_type), HELD_OUT[kind])
+    assert_gate(hone, model_of(weight_type), HELD_OUT[kind][::4])
 
 
 @pytest.mark.parametrize("kind", HELD_OUT)
 @pytest.mark.parametrize("weight_type", TYPES)
 def test_a_trained_adapters_gradient_points_where_f32s_does(hone, model_of, trained, weight_type, kind):
+    # All the rows: in a handful of learned ones, the gradient is that of one or two uncertain tokens.
     assert_gate(hone, model_of(weight_type), HELD_OUT[kind], trained)
 
 

@@ -239,12 +239,10 @@ static void multiply_columns(const matrix_product *product, int64_t column) {
             add_term(&product->terms[term], first, (int)rows,
                      (dot_block){.first = column, count, .sums = sums});
         for (int row = 0; row < rows; row++) {
-            vu32 square[LANES];
-            UNROLLED for (int i = 0; i < LANES; i++) square[i] = (vu32)sums[i][row];
-            words_transpose(square);
-            vf32 total = {0};
-            UNROLLED for (int i = 0; i < LANES; i++) total += (vf32)square[i];
-            product_store(&product->out, &product->bias, &product->addend, first + row, column, count, total);
+            vf32 spread[LANES];
+            UNROLLED for (int i = 0; i < LANES; i++) spread[i] = sums[i][row];
+            product_store(&product->out, &product->bias, &product->addend, first + row, column, count,
+                          lane_sums(spread));
         }
     }
 }

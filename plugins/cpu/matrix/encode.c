@@ -62,6 +62,24 @@ INLINE vf32 scales_of(const encoding *how, int depth, vf32 peaks) {
     return peaks * (how->factor / (float)(BYTE_LIMIT * (how->right ? rotation_of(depth) : 1)));
 }
 
+// See `means` in encode.h.
+static void apply_means(const encoding *how, const float *means, int count) {
+    float *stage = how->stage;
+    vf32 products[LANES] = {0};
+    if (how->right) {
+        for (int i = 0; i < count; i += LANES)
+            UNROLLED for (int row = 0; row < LANES; row++) products[row] =
+                vec_fma(vec_load(stage + row * DECODE_SPAN + i), vec_load(means + i), products[row]);
+        vec_store(how->shifts, vec_load(how->shifts) + lane_sums(products));
+        return;
+    }
+    for (int i = 0; i < count; i += LANES) {
+        vf32 mean = vec_load(means + i);
+        UNROLLED for (int row = 0; row < LANES; row++)
+            vec_store(stage + row * DECODE_SPAN + i, vec_load(stage + row * DECODE_SPAN + i) - mean);
+    }
+}
+
 // Two left bytes times up to 255 each fit in 16 bits if their sum keeps within the limit too.
 static vf32 pair_peak(const float *values, int count, vf32 peak) {
     for (int i = 0; i < count; i += 2 * LANES)
@@ -73,6 +91,8 @@ static vf32 rows_to_int8(const encoding *how, int64_t depth, int count, uint32_t
     float *stage = how->stage;
     const float *smoothing = how->smoothing;
     bool right = how->right;
+    if (smoothing)
+        apply_means(how, how->means + depth, count);
     vu32 lane_peaks[LANES];
     for (int row = 0; row < LANES; row++) {
         float *values = stage + row * DECODE_SPAN;

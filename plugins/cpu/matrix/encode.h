@@ -31,6 +31,10 @@ typedef struct encoding {
     float factor;           // multiplies every value
     const float *smoothing; // optional, for encode_rows in int8: multiplies each column
     float *stage;           // room for STAGE_FLOATS
+    // With smoothing: a row that the left has taken off each of its own, and that the right is multiplied
+    // by before any rounding. Those products are added to LANES floats at `shifts`.
+    const float *means;
+    float *shifts;
 } encoding;
 
 // Depth runs along the rows. Encodes LANES rows from `row` on, each to CHUNK_STEPS of `words`, and
@@ -60,6 +64,14 @@ INLINE vu32 words_from_floats(const vf32 values[4], vf32 inverse) {
 // The larger magnitude. It compares bits, so that a NaN wins and ends up in the scale.
 INLINE vf32 vec_peak(vf32 peak, vf32 v) {
     return (vf32)vec_max_integers((vi32)peak, (vi32)vec_abs(v));
+}
+
+// Lane i of the result is the sum of the lanes of v[i]. Overwrites v.
+INLINE vf32 lane_sums(vf32 v[LANES]) {
+    UNROLLED for (int count = LANES / 2; count > 0; count /= 2) UNROLLED for (int i = 0; i < count; i++)
+        v[i] = __builtin_shufflevector(v[2 * i], v[2 * i + 1], EACH_LANE(EVEN_LANES)) +
+               __builtin_shufflevector(v[2 * i], v[2 * i + 1], EACH_LANE(ODD_LANES));
+    return v[0];
 }
 
 // What takes `peak` to BYTE_LIMIT.

@@ -25,6 +25,7 @@ typedef struct matrix_thread {
     uint32_t rows[SQUARE_WORDS]; // words on their way to being transposed
     uint32_t panel[SQUARE_WORDS];
     float scales[PANEL_COLUMNS];
+    float shifts[PANEL_COLUMNS]; // what the left operands' means add to each column
     float sums[MATRIX_ROWS * PANEL_COLUMNS];
 } matrix_thread;
 
@@ -62,7 +63,8 @@ typedef struct matrix_left {
     uint32_t *words;        // [chunk][padded row][CHUNK_STEPS]
     float *scales;          // in int8, [chunk][padded row]
     int32_t *starts;        // likewise: where the sums start, to cancel TILE_BYTE_ZERO
-    float *smoothing;       // optional: what each column was divided by
+    float *smoothing;       // optional: what each column was divided by,
+    float *means;           // after this was taken off it
     struct dot_vector *few; // in place of all those, where there are few rows; see dot.c
 } matrix_left;
 
@@ -103,9 +105,9 @@ INLINE void product_store(const cpu_rows *out, const cpu_rows *bias, const cpu_r
 #define matrix_multiply ISA(matrix_multiply)
 void matrix_multiply(const matrix_work *work, const matrix_product *product);
 
-// Stores the sum of each column of `source`, or of its magnitudes, in the one row of `sums`.
+// Stores the sum of each column of `source` in the one row of `sums`.
 #define matrix_sum_columns ISA(matrix_sum_columns)
-void matrix_sum_columns(const matrix_work *work, cpu_rows source, bool magnitudes, cpu_rows sums);
+void matrix_sum_columns(const matrix_work *work, cpu_rows source, cpu_rows sums);
 
 // matrix_pack and matrix_multiply hand over to these for LEFT_RIGHT_T with up to FEW_ROWS rows.
 enum { FEW_ROWS = 12 };

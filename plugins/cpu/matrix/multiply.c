@@ -107,10 +107,11 @@ static void store_rows(const sweep *pass, int first, int count) {
     cpu_rows addend = product->addend;
     matrix_area area = pass->area;
     const float *sums = pass->own->sums;
+    const float *shifts = pass->own->shifts;
     for (int row = first; row < MIN(first + count, area.rows); row++)
         for (int column = 0; column < area.columns; column += LANES)
             product_store(&out, &bias, &addend, area.row + row, area.column + column, area.columns - column,
-                          vec_load(sums + row * PANEL_COLUMNS + column));
+                          vec_load(sums + row * PANEL_COLUMNS + column) + vec_load(shifts + column));
 }
 
 // The last sweep stores rows as they are finished, so that waiting for them overlaps the next tile.
@@ -151,13 +152,15 @@ static void sweep_rows(const sweep *pass) {
 
 static void encode_panel(const sweep *pass, const matrix_term *term, int64_t depth) {
     matrix_thread *own = pass->own;
-    encoding how = {&term->right, term->left.arithmetic, true, 1, term->left.smoothing, own->stage};
+    encoding how = {&term->right, term->left.arithmetic, true, 1, term->left.smoothing,
+                    own->stage,   term->left.means};
     int columns = (int)round_up(pass->area.columns, LANES);
     if (term->left.form != LEFT_RIGHT_T) {
         encode_columns(&how, depth, pass->area.column, columns, own->panel, own->scales);
         return;
     }
     for (int column = 0; column < columns; column += LANES) {
+        how.shifts = own->shifts + column;
         vec_store(own->scales + column, encode_rows(&how, pass->area.column + column, depth, own->rows));
         square_transpose(own->rows, LANES, pass->steps, own->panel + column);
     }
@@ -192,6 +195,7 @@ static void product_task(const void *shared, int64_t task, int thread) {
     sweep pass = {job, scratch_for(job->threads, thread), task_area(job, task), .first = true};
     if (pass.area.rows <= 0)
         return;
+    memset(pass.own->shifts, 0, sizeof pass.own->shifts);
     const matrix_term *end = job->product->terms + job->product->term_count;
     for (const matrix_term *term = job->product->terms; term < end; term++) {
         const matrix_left *left = pass.left = &term->left;

@@ -12,51 +12,74 @@ matrix_work matrix_begin(const cpu_pool *pool, const hone_launch *launch, bool p
     return work;
 }
 
-enum { SUM_VECTORS = 8, SUM_COLUMNS = SUM_VECTORS * LANES };
+enum { SUM_VECTORS = 4, SUM_COLUMNS = SUM_VECTORS * LANES };
+
+// Sums SUM_COLUMNS columns from `first` on, or with `centres` their distances from those.
+INLINE void sum_columns(cpu_rows source, int64_t first, const vf32 *centres, vf32 sums[SUM_VECTORS]) {
+    int64_t count = source.columns - first;
+    UNROLLED for (int i = 0; i < SUM_VECTORS; i++) sums[i] = (vf32){0};
+    for (int64_t row = 0; row < source.rows; row++)
+        UNROLLED for (int i = 0; i < SUM_VECTORS; i++) if (i * LANES < count) {
+            vf32 v = rows_load(&source, row, first + i * LANES, count - i * LANES);
+            sums[i] += centres ? vec_abs(v - centres[i]) : v;
+        }
+}
 
 typedef struct sum_job {
     cpu_rows source, sums;
-    uint32_t kept_bits;
 } sum_job;
 
 static void sum_task(const void *shared, int64_t task, int thread) {
     (void)thread;
-    sum_job job = *(const sum_job *)shared;
+    const sum_job *job = shared;
     int64_t first = task * SUM_COLUMNS;
-    int64_t count = job.source.columns - first;
-    vf32 sums[SUM_VECTORS] = {0};
-    for (int64_t row = 0; row < job.source.rows; row++)
-        UNROLLED for (int i = 0; i < SUM_COLUMNS; i += LANES) if (i < count) sums[i / LANES] +=
-            (vf32)((vu32)rows_load(&job.source, row, first + i, count - i) & job.kept_bits);
-    UNROLLED for (int i = 0; i < SUM_COLUMNS; i += LANES) if (i < count)
-        rows_store(&job.sums, 0, first + i, count - i, sums[i / LANES]);
+    vf32 sums[SUM_VECTORS];
+    sum_columns(job->source, first, NULL, sums);
+    rows_write(job->sums, 0, first, MIN(SUM_COLUMNS, job->source.columns - first), (const float *)sums);
 }
 
-void matrix_sum_columns(const matrix_work *work, cpu_rows source, bool magnitudes, cpu_rows sums) {
-    sum_job job = {source, sums, magnitudes ? INT32_MAX : UINT32_MAX};
-    matrix_run(work, divide_up(source.columns, SUM_COLUMNS), sum_task, &job);
+void matrix_sum_columns(const matrix_work *work, cpu_rows source, cpu_rows sums) {
+    matrix_run(work, divide_up(source.columns, SUM_COLUMNS), sum_task, &(sum_job){source, sums});
 }
 
-// A few columns of a real model's activations are always far larger than the rest, and multiply the
-// weights' rounding errors. Moving the square root of each column's size over to the weight evens
-// that out. Scrambled signs keep the rotation from piling a row's mean onto one value.
-// Sets left->smoothing, and returns its reciprocals.
-static const float *smooth(matrix_work *work, cpu_rows source, matrix_left *left) {
-    int64_t padded = (int64_t)round_up(source.columns, INT8_PADDING);
-    cpu_rows sizes = matrix_take_rows(work, 1, padded);
-    float *inverses = matrix_take(work, sizes.stride);
-    left->smoothing = (float *)sizes.data;
-    matrix_sum_columns(work, source, true, sizes);
-    for (int64_t i = 0; i < padded && !work->planning; i += LANES) {
-        vf32 size = i < source.columns ? rows_load(&sizes, 0, i, source.columns - i) : (vf32){0};
-        // One row's NaN or infinity must not reach the others.
-        vf32 root = vec_select(size < 1e38F, vec_sqrt(size + 1e-20F), vec_splat(1));
-        vu32 hash = ((vu32)vec_lane_numbers() + (uint32_t)i + 1) * 0x9e3779b1U;
+typedef struct smooth_job {
+    cpu_rows source;
+    float *means, *roots, *inverses;
+} smooth_job;
+
+// A real model's activations have a large part that all tokens share, and a few columns that are far
+// larger than the rest. Both multiply the weights' rounding errors. So each column's mean is taken off,
+// and the square root of its spread moves over to the weight. Scrambled signs keep the rotation from
+// piling a weight row's mean onto one value. One row's NaN or infinity must not reach the others.
+static void smooth_task(const void *shared, int64_t task, int thread) {
+    (void)thread;
+    const smooth_job *job = shared;
+    int64_t first = task * SUM_COLUMNS;
+    vf32 means[SUM_VECTORS];
+    vf32 spreads[SUM_VECTORS];
+    sum_columns(job->source, first, NULL, means);
+    UNROLLED for (int i = 0; i < SUM_VECTORS; i++) means[i] =
+        vec_select(vec_abs(means[i]) < 1e38F, means[i] / (float)job->source.rows, (vf32){0});
+    sum_columns(job->source, first, means, spreads);
+    UNROLLED for (int i = 0; i < SUM_VECTORS; i++) {
+        int64_t column = first + i * LANES;
+        vu32 hash = ((vu32)vec_lane_numbers() + (uint32_t)column + 1) * 0x9e3779b1U;
+        vf32 root = vec_select(spreads[i] < 1e38F, vec_sqrt(spreads[i] + 1e-20F), vec_splat(1));
         root = (vf32)((vu32)root | ((hash ^ hash >> 15) * 0x85ebca6bU & 0x80000000));
-        vec_store(left->smoothing + i, root);
-        vec_store(inverses + i, 1 / root);
+        vec_store(job->means + column, means[i]);
+        vec_store(job->roots + column, root);
+        vec_store(job->inverses + column, 1 / root);
     }
-    return inverses;
+}
+
+static void smooth(matrix_work *work, matrix_left *left, encoding *how) {
+    size_t padded = round_up(left->depth, INT8_PADDING);
+    left->means = matrix_take(work, padded * sizeof(float));
+    left->smoothing = matrix_take(work, padded * sizeof(float));
+    smooth_job job = {*how->source, left->means, left->smoothing, matrix_take(work, padded * sizeof(float))};
+    matrix_run(work, (int64_t)padded / SUM_COLUMNS, smooth_task, &job);
+    how->means = job.means;
+    how->smoothing = job.inverses;
 }
 
 typedef struct pack_job {
@@ -132,7 +155,7 @@ matrix_left matrix_pack(matrix_work *work, cpu_rows source, matrix_form form, ho
         left.scales = matrix_take(work, line_bytes);
         left.starts = matrix_take(work, line_bytes);
         if (form == LEFT_RIGHT_T)
-            job.how.smoothing = smooth(work, source, &left);
+            smooth(work, &left, &job.how);
     }
     if (transposed)
         matrix_run(work, chunks * divide_up(left.rows, CHUNK_STEPS), pack_columns_task, &job);

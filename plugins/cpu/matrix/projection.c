@@ -31,7 +31,7 @@ static void sum_over_tokens(matrix_work *work, cpu_rows out, bool transposed, cp
 
 void projection_backward(matrix_work *work, cpu_rows x, const projection *p, matrix_product *x_gradient) {
     if (p->bias_gradient.rows)
-        matrix_sum_columns(work, p->y, false, p->bias_gradient);
+        matrix_sum_columns(work, p->y, p->bias_gradient);
     sum_over_tokens(work, p->weight_gradient, false, p->y, 1, x);
     // Transposed, so that the narrow operand is the one that is packed whole.
     sum_over_tokens(work, p->lora_b_gradient, true, p->low, p->lora_scale, p->y);
