@@ -23,9 +23,7 @@ static uint64_t hash_text(const char *text, uint64_t hash) {
 }
 
 static uint64_t hash_tokenizer(const metadata *keys, uint64_t hash) {
-    // These stand in for settings that a file leaves out.
-    hash = hash_text(metadata_string(keys, "general.architecture", NULL), hash);
-    hash = hash_text(metadata_string(keys, "general.name", NULL), hash);
+    hash = hash_text(metadata_string(keys, "general.name", NULL), hash); // by which Phi-3's is known
     for (const metadata_entry *entry = keys->items; entry < keys->items + keys->count; entry++) {
         if (strncmp(entry->key, "tokenizer.", strlen("tokenizer.")) != 0)
             continue;

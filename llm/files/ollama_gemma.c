@@ -41,11 +41,19 @@ static void drop_vision(source *opened) {
 }
 
 bool ollama_gemma_mend(source *opened, hone_error *error) {
+    static const char space_prefix[] = "tokenizer.ggml.add_space_prefix";
     metadata *keys = &opened->metadata;
+    const char *architecture = metadata_string(keys, "general.architecture", "");
+    if (opened->folder || strncmp(architecture, "gemma", 5) != 0)
+        return true;
+    // SentencePiece has the prefix unless told otherwise, and no Gemma does.
+    if (!metadata_find(keys, space_prefix) &&
+        !metadata_set_number(keys, space_prefix, METADATA_BOOL, false, error))
+        return false;
     bool from_ollama = !metadata_find(keys, ".rope.freq_base") ||
                        metadata_find(keys, ".mm.tokens_per_image") ||
                        metadata_find(keys, "tokenizer.ggml.add_padding_token");
-    if (!from_ollama || strcmp(metadata_string(keys, "general.architecture", ""), "gemma3") != 0)
+    if (!from_ollama || strcmp(architecture, "gemma3") != 0)
         return true;
     drop_vision(opened);
     return mend_settings(keys, error);

@@ -1,4 +1,4 @@
-// Ollama converts Gemma 3 itself, and leaves out settings that its own engine takes for granted.
+// Ollama converts Gemma itself, and leaves out settings that its own engine takes for granted.
 #pragma once
 
 #include "source.h"

@@ -101,9 +101,7 @@ static bool read_rule(hone_tokenizer *tokenizer, const metadata *keys, const hon
 
 static space_prefix read_prefix(const metadata *keys) {
     const char *scheme = metadata_string(keys, KEY_PREPEND_SCHEME, "");
-    // No Gemma has the prefix, and not every converter says so.
-    bool gemma = !strncmp(metadata_string(keys, "general.architecture", ""), "gemma", 5);
-    if (!metadata_flag(keys, KEY_SPACE_PREFIX, !gemma))
+    if (!metadata_flag(keys, KEY_SPACE_PREFIX, true))
         return PREFIX_NONE;
     return !strcmp(scheme, "first")    ? PREFIX_FIRST_MISSING
            : !strcmp(scheme, "always") ? PREFIX_MISSING

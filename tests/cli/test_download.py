@@ -330,6 +330,7 @@ def test_ollamas_gemma_3_gets_the_published_settings_and_loses_its_vision(hone, 
     found, tensors = tiny_models.read_gguf(hone.folder / "out.gguf")
     assert found["gemma3.rope.freq_base"] == 500000 and found["gemma3.rope.freq_base_swa"] == 10000
     assert found.get("gemma3.rope.scaling.factor") == factor
+    assert not found["tokenizer.ggml.add_space_prefix"]
     assert found["gemma3.attention.layer_norm_rms_epsilon"] == np.float32(1e-6)
     assert "gemma3.final_logit_softcapping" not in found and not vision.keys() & tensors.keys()
     assert len(found["tokenizer.ggml.tokens"]) == tiny_models.VOCABULARY
