@@ -115,6 +115,10 @@ static bool read_message(cJSON *message, hone_error *error) {
         return HONE_FAIL(error, HONE_INVALID, "the role \"%s\" is not system, user, assistant or tool",
                          written);
 
+    const cJSON *weight = json_member(message, "weight");
+    if (weight && cJSON_GetNumberValue(weight) != 0 && cJSON_GetNumberValue(weight) != 1)
+        return HONE_FAIL(error, HONE_INVALID, "its \"weight\" must be the number 0 or 1");
+
     const char *role = roles[i].role;
     bool is_call = !strcmp(roles[i].written, "function_call");
     return (!strcmp(json_string(message, "role", ""), role) || set_text(message, "role", role, error)) &&

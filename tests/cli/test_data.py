@@ -374,6 +374,14 @@ FAULTS = [
     ("a.txt", 'prompt,completion\na,b\nc,"d\ne,f\n', "a.txt:3: a quote"),
     ("a.csv", table(TABLE).encode("cp1252"), "a.csv:2: byte 0xf9 is not UTF-8"),
     ("a.txt", "a\nb€".encode()[:-1], "a.txt:2: .*not UTF-8"),
+    *(
+        (
+            "a.txt",
+            lines([{"messages": [{"role": "assistant", "content": "a", "weight": weight}]}]),
+            'message 1: its "weight" must be',
+        )
+        for weight in (False, "0", 0.5)
+    ),
     ("a.txt", GOOD.encode("utf-16-le"), "a.txt:1: a NUL byte"),
     ("a.txt", gzip.compress(GOOD.encode()), "gzip"),
     ("a.txt", zipped(), "xlsx"),
