@@ -54,6 +54,11 @@ static bool check_required(const command *chosen, options *given, hone_error *er
     return true;
 }
 
+static bool check_output(const setting *output, hone_error *error) {
+    return !output->given || strcmp(output->text, "-") != 0 ||
+           HONE_FAIL(error, WRONG_USAGE, "the result cannot go to standard output; give -o a name");
+}
+
 // Waiting for data to be typed would look like a hang.
 static bool check_piped(const setting *files, hone_error *error) {
     for (size_t i = 0; i < files->texts.count; i++)
@@ -67,7 +72,8 @@ static bool run_command(const command *chosen, const char *program, char **argum
     options given = {.as_rank = chosen->bit == TRAIN && launcher_ranks() > 1, .program = program};
     bool ok = arguments_parse(arguments, chosen->bit, &given, error) &&
               config_apply(chosen->name, &given, error) && check_required(chosen, &given, error) &&
-              check_piped(&given.file, error) && check_piped(&given.val_file, error);
+              check_output(&given.output, error) && check_piped(&given.file, error) &&
+              check_piped(&given.val_file, error);
     if (given.color.given)
         terminal_force_color(given.color.on);
     ok = ok && chosen->run(&given, error);

@@ -44,7 +44,7 @@ OPTION(batch_size, "--batch-size -b", INTEGER, 1, 1 << 30, LOADERS | INSPECT | B
 OPTION(ubatch_size, "--ubatch-size -ub", INTEGER, 1, 1 << 24, LOADERS | INSPECT | BENCH, "TOKENS",
        "tokens in one pass through the model")
 OPTION(lr, "--lr --learning-rate", NUMBER, 0, 1e30, TRAIN, "RATE",
-       "the peak learning rate (default: 2e-4; with --full 2e-5, and more for a new model)")
+       "the peak learning rate (default: 2e-4; with --full 2e-5, and more for a small model)")
 OPTION(schedule, "--schedule", CHOICE, 0, 0, TRAIN, "cosine|linear|constant",
        "how the rate falls after the warm-up (default: cosine)")
 OPTION(warmup, "--warmup", INTEGER, 0, 2e9, TRAIN, "STEPS",

@@ -39,6 +39,11 @@ static bool widen_vectors(source *opened, hone_error *error) {
 static source *open_path(const char *path, hone_error *error) {
     if (file_is_folder(path))
         return hf_folder_open(path, error);
+    if (!file_exists(path) && strstr(path, "://")) {
+        hone_error_set(error, HONE_INVALID,
+                       "%s is an address; name a model on Hugging Face as hf:owner/name[/file]", path);
+        return NULL;
+    }
     if (!file_exists(path)) {
         const char *slash = strchr(path, '/');
         bool like_repository = slash && slash + 1 == file_base_name(path) && file_stays_inside(path) &&

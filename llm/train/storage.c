@@ -43,6 +43,12 @@ static bool resume(hone_trainer *trainer, hone_error *error) {
     metrics_ending ending;
     if (!metrics_read_ending(trainer, &ending, error))
         return false;
+    if (ending == METRICS_OF_ANOTHER_RUN && file_exists(output))
+        return HONE_FAIL(
+            error, HONE_INVALID,
+            "cannot resume: %s is a finished run with another model, data or settings; to train "
+            "it further give it with %s and choose another -o, or leave out --resume to start anew",
+            output, trainer->settings.full ? "-m" : "--lora");
     trainer->finished = ending == METRICS_OF_THIS_RUN && file_exists(output);
     if (trainer->finished)
         report_note(trainer->listener, "this run is finished already, and its result is %s", output);

@@ -180,3 +180,4 @@ def test_a_file_that_is_no_usable_model_says_why(hone, tmp_path, gguf):
         message = refusal(hone, "bad.gguf")
         assert "bad.gguf" in message and words in message
     assert "hf:owner/name" in refusal(hone, "owner/name")
+    assert "hf:owner/name" in refusal(hone, "https://hub.example/a/b")

@@ -75,6 +75,7 @@ class TestArguments:
             ("init -o x.gguf", "init needs -f DATA or --tokenizer MODEL"),
             ("tokenize -m x", "tokenize needs -p TEXT or -f FILE"),
             ("train --memory 8", "a size such as"),
+            ("convert -m x -o -", "cannot go to standard output"),
             ("train --weight 1", "did you mean --weight-decay"),
             ("train --temp 1", "does not take --temp"),
             ("train x.gguf", '"x.gguf" belongs to no option'),

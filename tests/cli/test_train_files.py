@@ -156,6 +156,13 @@ def test_resuming_a_finished_run_does_nothing(hone):
     assert again.lines == [done] and "finished already" in again.err and files(hone) == before
 
 
+def test_resuming_a_finished_run_with_other_settings_does_not_start_it_anew(hone):
+    hone(*COMMAND)
+    before = files(hone)
+    assert "give it with --lora" in hone.fails(*COMMAND, "--resume", "--seed", 1)
+    assert files(hone) == before
+
+
 def test_a_finished_run_is_set_aside_and_not_lost(hone):
     hone(*COMMAND)
     first = files(hone)
