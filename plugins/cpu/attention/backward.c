@@ -75,7 +75,7 @@ void backward_lay_out(backward_job *job, const cpu_pool *pool, cpu_scratch *scra
     int64_t threads = pool_threads(pool);
     bool even = shape->kv_heads % threads == 0;
     job->batch = even ? threads : MIN(shape->kv_heads, 4 * threads);
-    int64_t for_threads = even ? 1 : divide_up(8 * threads, job->batch);
+    int64_t for_threads = even ? 1 : divide_up(3 * threads, job->batch);
     int64_t for_cache = divide_up(shape->tokens * (3 * shape->words + 2 * shape->pitch) * 4, STRIPE_BYTES);
     job->stripe_rows = divide_up(shape->tokens, MAX(for_threads, for_cache) * BLOCK) * BLOCK;
     job->stripes = divide_up(shape->tokens, job->stripe_rows);
