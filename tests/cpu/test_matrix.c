@@ -315,7 +315,7 @@ static void linear_leaves_the_weight_unrounded_for_a_first_token(void **state) {
         run_both_ways(t, NULL, plugin_isa(isa), 1);
         for (int row = 0; row < TOKENS; row += SECOND_START) {
             hone_tensor y = {
-                sizeof y, {HONE_F32, 1, OUT}, {tensor_data(launch->output[0]), sizeof(float) * row * OUT}};
+                sizeof y, {HONE_F32, 1, OUT}, {(float *)tensor_data(launch->output[0]) + row * OUT}};
             assert_values(&y, at(exact, row, 0), TOLERANCES[HONE_PRECISION_F32], plugin_isa(isa));
         }
     }

@@ -36,10 +36,10 @@ def model_of(module_hone, real_model):
 
 @pytest.fixture(scope="module")
 def trained(module_hone, model_of):
-    """An adapter that has learned both kinds of row, so that its gradients are small and uneven."""
+    """An adapter trained on both kinds of row, at the default rate and step size."""
     chats = write_rows(module_hone.folder / "chats.jsonl", CHATS[:80])
     texts = write_rows(module_hone.folder / "texts.jsonl", TEXTS[:10])
-    options = shlex.split("-o trained.gguf --epochs 1 --lr 1e-3 -b 256 --val-split 0")
+    options = shlex.split("-o trained.gguf --epochs 2 --val-split 0")
     module_hone("train", "-m", model_of("Q8_0"), "-f", chats, "-f", texts, *options)
     return module_hone.folder / "trained.gguf"
 

@@ -39,6 +39,30 @@ INLINE size_t column_bytes(hone_type type, int64_t column) {
     return hone_row_bytes((hone_shape){type, 1, column});
 }
 
+// Rows of memory to ask for early.
+typedef struct fetch_list {
+    const char *next;
+    size_t stride, bytes;
+    int rows;
+} fetch_list;
+
+static inline fetch_list fetch_list_of(const cpu_rows *matrix, matrix_area area) {
+    hone_type_info info = hone_type_describe(matrix->type);
+    int64_t columns = MIN(area.columns, matrix->columns - area.column);
+    return (fetch_list){(const char *)rows_at(matrix, area.row) + column_bytes(matrix->type, area.column),
+                        matrix->stride, (size_t)divide_up(columns, info.block_elements) * info.block_bytes,
+                        (int)MIN(area.rows, matrix->rows - area.row)};
+}
+
+INLINE void fetch_rows(fetch_list *list, int rows) {
+    for (; rows > 0 && list->rows > 0; rows--, list->rows--) {
+        for (size_t i = 0; i < list->bytes; i += CACHE_LINE)
+            __builtin_prefetch(list->next + i, 0, 2);
+        __builtin_prefetch(list->next + list->bytes - 1, 0, 2);
+        list->next += list->stride;
+    }
+}
+
 // Up to LANES groups of a block of several. Each is scales[lane] * code + offsets[lane].
 typedef struct group_factors {
     vf32 scales, offsets;

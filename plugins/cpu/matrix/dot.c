@@ -51,14 +51,15 @@ void dot_pack(matrix_work *work, cpu_rows source, float factor, matrix_left *lef
 }
 
 // Some rows of the left and some of the right. Their dot products are added, still spread over lanes,
-// to sums[right row][left row].
+// to sums[left row][right row].
 typedef struct dot_block {
     const cpu_rows *right;
     int64_t first, count; // the right's rows
     const float *values;
     const dot_vector *vectors;
     int64_t depth; // padded
-    vf32 (*sums)[ROWS_AT_ONCE];
+    vf32 (*sums)[LANES];
+    bool adds; // to the sums, in place of setting them
 } dot_block;
 
 INLINE void fetch_ahead(const void *place, int bytes) {
@@ -188,7 +189,8 @@ INLINE void add_rows(hone_type type, int rows, const dot_block *job) {
         } else {
             add_long_blocks(type, rows, data, job, sums);
         }
-        UNROLLED for (int row = 0; row < rows; row++) job->sums[i][row] += sums[row][0] + sums[row][1];
+        UNROLLED for (int row = 0; row < rows; row++) job->sums[row][i] =
+            sums[row][0] + sums[row][1] + (job->adds ? job->sums[row][i] : (vf32){0});
     }
 }
 
@@ -232,18 +234,15 @@ static void multiply_columns(const matrix_product *product, int64_t column) {
     for (int64_t first = 0, rows = ROWS_AT_ONCE; first < product->out.rows; first += rows) {
         while (rows > product->out.rows - first)
             rows /= 2;
-        vf32 sums[LANES][ROWS_AT_ONCE];
-        for (int row = 0; row < rows; row++)
-            UNROLLED for (int i = 0; i < LANES; i++) sums[i][row] = (vf32){0};
+        vf32 sums[ROWS_AT_ONCE][LANES];
+        if (count < LANES)
+            memset(sums, 0, sizeof sums);
         for (int term = 0; term < product->term_count; term++)
             add_term(&product->terms[term], first, (int)rows,
-                     (dot_block){.first = column, count, .sums = sums});
-        for (int row = 0; row < rows; row++) {
-            vf32 spread[LANES];
-            UNROLLED for (int i = 0; i < LANES; i++) spread[i] = sums[i][row];
-            product_store(&product->out, &product->bias, &product->addend, first + row, column, count,
-                          lane_sums(spread));
-        }
+                     (dot_block){.first = column, count, .sums = sums, term > 0});
+        for (int row = 0; row < rows; row++)
+            product_store(&product->out, &product->addend, first + row, column, count,
+                          lane_sums(sums[row]) + product_bias(product, column, count));
     }
 }
 

@@ -25,7 +25,7 @@ typedef struct matrix_thread {
     uint32_t rows[SQUARE_WORDS]; // words on their way to being transposed
     uint32_t panel[SQUARE_WORDS];
     float scales[PANEL_COLUMNS];
-    float shifts[PANEL_COLUMNS]; // what the left operands' means add to each column
+    float shifts[PANEL_COLUMNS]; // what the bias and the left operands' means add to each column
     float sums[MATRIX_ROWS * PANEL_COLUMNS];
 } matrix_thread;
 
@@ -92,11 +92,13 @@ static inline void product_add(matrix_product *product, matrix_left left, cpu_ro
     product->terms[product->term_count++] = (matrix_term){left, right};
 }
 
-// Ends up to LANES elements of a row of a product.
-INLINE void product_store(const cpu_rows *out, const cpu_rows *bias, const cpu_rows *addend, int64_t row,
-                          int64_t column, int64_t count, vf32 sum) {
-    if (bias->data)
-        sum += rows_load(bias, 0, column, count);
+// These two are for up to LANES elements of a row of a product.
+INLINE vf32 product_bias(const matrix_product *product, int64_t column, int64_t count) {
+    return product->bias.data ? rows_load(&product->bias, 0, column, count) : (vf32){0};
+}
+
+INLINE void product_store(const cpu_rows *out, const cpu_rows *addend, int64_t row, int64_t column,
+                          int64_t count, vf32 sum) {
     if (addend->data)
         sum += rows_load(addend, row, column, count);
     rows_store(out, row, column, count, sum);

@@ -15,13 +15,6 @@ typedef struct product_job {
     int64_t first_strips, parts, last_parts;
 } product_job;
 
-// Rows of memory to ask for early.
-typedef struct fetch_list {
-    const char *next;
-    size_t stride, bytes;
-    int rows;
-} fetch_list;
-
 // One panel's pass over a task's rows.
 typedef struct sweep {
     const product_job *job;
@@ -33,23 +26,6 @@ typedef struct sweep {
     bool first, last; // of the task's sweeps
     fetch_list upcoming;
 } sweep;
-
-static fetch_list fetch_list_of(const cpu_rows *matrix, matrix_area area) {
-    hone_type_info info = hone_type_describe(matrix->type);
-    int64_t columns = MIN(area.columns, matrix->columns - area.column);
-    return (fetch_list){(const char *)rows_at(matrix, area.row) + column_bytes(matrix->type, area.column),
-                        matrix->stride, (size_t)divide_up(columns, info.block_elements) * info.block_bytes,
-                        (int)MIN(area.rows, matrix->rows - area.row)};
-}
-
-INLINE void fetch_rows(fetch_list *list, int rows) {
-    for (; rows > 0 && list->rows > 0; rows--, list->rows--) {
-        for (size_t i = 0; i < list->bytes; i += CACHE_LINE)
-            __builtin_prefetch(list->next + i, 0, 2);
-        __builtin_prefetch(list->next + list->bytes - 1, 0, 2);
-        list->next += list->stride;
-    }
-}
 
 INLINE void run_tile(hone_precision arithmetic, int rows, int vectors, const sweep *pass, int row,
                      int column) {
@@ -100,18 +76,25 @@ static void store_transposed(const sweep *pass) {
     }
 }
 
-static void store_rows(const sweep *pass, int first, int count) {
+// `columns` is a constant for a whole strip, which leaves its rows with no loop and few tests.
+INLINE void store_columns(const sweep *pass, int first, int end, int columns) {
     const matrix_product *product = pass->job->product;
     cpu_rows out = product->out;
-    cpu_rows bias = product->bias;
     cpu_rows addend = product->addend;
     matrix_area area = pass->area;
-    const float *sums = pass->own->sums;
-    const float *shifts = pass->own->shifts;
-    for (int row = first; row < MIN(first + count, area.rows); row++)
-        for (int column = 0; column < area.columns; column += LANES)
-            product_store(&out, &bias, &addend, area.row + row, area.column + column, area.columns - column,
-                          vec_load(sums + row * PANEL_COLUMNS + column) + vec_load(shifts + column));
+    const matrix_thread *own = pass->own;
+    for (int row = first; row < end; row++)
+        UNROLLED for (int i = 0; i < PANEL_COLUMNS; i += LANES) if (i < columns)
+            product_store(&out, &addend, area.row + row, area.column + i, columns - i,
+                          vec_load(own->sums + row * PANEL_COLUMNS + i) + vec_load(own->shifts + i));
+}
+
+static void store_rows(const sweep *pass, int first, int count) {
+    int end = MIN(first + count, pass->area.rows);
+    if (pass->area.columns == PANEL_COLUMNS)
+        store_columns(pass, first, end, PANEL_COLUMNS);
+    else
+        store_columns(pass, first, end, pass->area.columns);
 }
 
 // The last sweep stores rows as they are finished, so that waiting for them overlaps the next tile.
@@ -195,7 +178,9 @@ static void product_task(const void *shared, int64_t task, int thread) {
     sweep pass = {job, scratch_for(job->threads, thread), task_area(job, task), .first = true};
     if (pass.area.rows <= 0)
         return;
-    memset(pass.own->shifts, 0, sizeof pass.own->shifts);
+    for (int i = 0; i < pass.area.columns; i += LANES)
+        vec_store(pass.own->shifts + i,
+                  product_bias(job->product, pass.area.column + i, pass.area.columns - i));
     const matrix_term *end = job->product->terms + job->product->term_count;
     for (const matrix_term *term = job->product->terms; term < end; term++) {
         const matrix_left *left = pass.left = &term->left;

@@ -109,6 +109,12 @@ static void pack_rows_task(const void *shared, int64_t task, int thread) {
     for (int64_t depth = 0; depth < left->depth;
          depth += chunk_depth(how.arithmetic), place += left->padded_rows) {
         uint32_t *words = left->words + place * CHUNK_STEPS;
+        int deep = chunk_depth(how.arithmetic);
+        if (depth + deep < left->depth) {
+            fetch_list next =
+                fetch_list_of(how.source, (matrix_area){task * LANES, depth + deep, LANES, deep});
+            fetch_rows(&next, LANES);
+        }
         vf32 scales = encode_rows(&how, task * LANES, depth, words);
         if (TILE_HAS_INT8 && how.arithmetic == HONE_PRECISION_INT8) {
             vec_store(left->scales + place, scales);
