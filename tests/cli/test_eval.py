@@ -17,7 +17,7 @@ def tuned(module_hone):
         write_rows(module_hone.folder / "chats.jsonl", chat_rows(8)),
         module_hone.folder / "a.gguf",
     )
-    module_hone("train", "-m", model, "-f", data, "-o", adapter, "--steps", 120, "--lr", 0.01)
+    module_hone("train", "-m", model, "-f", data, "-o", adapter, "--steps", 200, "--lr", 0.003)
     return "-m", model, "--lora", adapter
 
 
