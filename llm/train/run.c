@@ -11,7 +11,25 @@
 
 enum { MOST_SKIPS_IN_A_ROW = 3 };
 
+// Zero where the system has no such file.
+static uint64_t peak_in_proc(void) {
+    static const char key[] = "VmHWM:";
+    FILE *status = fopen("/proc/self/status", "r");
+    if (!status)
+        return 0;
+    uint64_t kibibytes = 0;
+    for (char line[256]; !kibibytes && fgets(line, sizeof line, status);)
+        if (!strncmp(line, key, sizeof key - 1))
+            kibibytes = strtoull(line + sizeof key - 1, NULL, 10);
+    fclose(status);
+    return kibibytes * 1024;
+}
+
+// Linux's getrusage also counts the program that this one replaced, which is a copy of its parent.
 static uint64_t peak_resident_bytes(void) {
+    uint64_t peak = peak_in_proc();
+    if (peak)
+        return peak;
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
 #ifdef __APPLE__

@@ -289,6 +289,10 @@ class TestMemory:
         done = train(hone, model, rows, "--steps", 1, "-b", 1024).done
         assert done["forecast_bytes"] == pytest.approx(done["peak_bytes"], rel=0.1)
 
+    def test_the_peak_leaves_out_the_memory_of_the_program_that_started_hone(self, run):
+        ballast = b"x" * (run().done["peak_bytes"] + 100_000_000)
+        assert run().done["peak_bytes"] < len(ballast)
+
     def test_a_refusal_names_a_size_that_fits_in_smaller_passes(self, hone, run):
         refusal = run("--memory", "1M", status=1)
         assert "may use 1.0 MB" in refusal.err and not list(hone.folder.glob("out.*"))
