@@ -1,7 +1,10 @@
 // What the ranks of one run must agree on. Rank 0 alone reads and writes the run's files.
 #include "trainer.h"
 
+#include "llm/base/random.h"
+
 #include <hone/team.h>
+#include <inttypes.h>
 
 enum { IDENTITY_BYTES = 4096 };
 
@@ -29,11 +32,21 @@ static bool broadcast(hone_trainer *trainer, void *data, size_t size, hone_error
     return ok;
 }
 
+// Gradients are summed group by group, so the ranks' groups must line up too.
+static void describe_run(const hone_trainer *trainer, char text[IDENTITY_BYTES]) {
+    uint64_t sizes = 0;
+    const network_group *group;
+    for (size_t i = 0; (group = network_group_at(trainer->net, i)); i++)
+        sizes = random_fork(sizes, (uint64_t)hone_array_shape(group->weights).columns).state;
+    snprintf(text, IDENTITY_BYTES, "%show many layers each device takes, which -ngl sets: %" PRIu64 "\n",
+             trainer->identity, sizes);
+}
+
 static bool check_same_run(hone_trainer *trainer, hone_error *error) {
     char ours[IDENTITY_BYTES] = "", leaders[IDENTITY_BYTES];
     if (!storage_identify(trainer, error))
         return false;
-    snprintf(ours, sizeof ours, "%s", trainer->identity);
+    describe_run(trainer, ours);
     memcpy(leaders, ours, sizeof leaders);
     if (!broadcast(trainer, leaders, sizeof leaders, error))
         return false;
@@ -52,24 +65,13 @@ static bool check_same_run(hone_trainer *trainer, hone_error *error) {
     return true;
 }
 
-// Spans travel one by one, since ranks may have placed their layers differently.
-static bool broadcast_span(hone_trainer *trainer, const network_span *span, hone_array *whole,
-                           hone_error *error) {
-    hone_array *part = hone_array_view(whole, sizeof(float) * span->offset,
-                                       (hone_shape){HONE_F32, 1, (int64_t)span->count}, error);
-    bool ok = part && (ranks_lead(trainer->runtime) || hone_array_clear(part, error)) &&
-              hone_team_sum_arrays(trainer->runtime, NULL, &part, 1, error);
-    hone_array_free(part);
-    return ok;
-}
-
 static bool broadcast_state(hone_trainer *trainer, hone_error *error) {
     bool ok = broadcast(trainer, &trainer->state, sizeof trainer->state, error);
-    const network_span *span;
     hone_array *array;
-    for (size_t i = 0; ok && (span = network_span_at(trainer->net, i)); i++)
-        for (int which = 0; ok && (array = optimizer_array(trainer->update, span->group, which)); which++)
-            ok = broadcast_span(trainer, span, array, error);
+    for (size_t group = 0; ok && network_group_at(trainer->net, group); group++)
+        for (int which = 0; ok && (array = optimizer_array(trainer->update, group, which)); which++)
+            ok = (ranks_lead(trainer->runtime) || hone_array_clear(array, error)) &&
+                 hone_team_sum_arrays(trainer->runtime, NULL, &array, 1, error);
     return ok;
 }
 

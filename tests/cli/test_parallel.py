@@ -151,6 +151,13 @@ def test_ranks_with_different_files_refuse_to_start(hone, job, option, words):
     assert not list(hone.folder.glob("out*"))
 
 
+def test_ranks_that_split_the_layers_differently_refuse_to_start(hone, job):
+    on_devices(hone, gpu())
+    split = [*job, "--config", "devices.json", "-ngl"]
+    result = Ranks(hone, 1)(*split, 1, ":", "-n", 1, hone.program, *split, 3, status=1, timeout=30)
+    assert "the ranks differ in how many layers" in result.err
+
+
 def signal_a_rank(ranks, arguments, number):
     """Signals the last rank a few steps into a run that is far from its end, and waits for the job."""
     with ranks.mpirun.start(*ranks.launch, *arguments) as process:
