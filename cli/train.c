@@ -160,7 +160,7 @@ static bool train(job *work, double began, hone_error *error) {
     if (work->failure.status)
         terminal_error(work->failure.message);
     // Ranks finish, stop and diverge together. Then all wait for rank 0 to write, and it speaks for them.
-    if (ok || error->status == HONE_CANCELLED || (work->started && error->status == HONE_INVALID)) {
+    if (ok || error->status == HONE_CANCELLED || error->status == HONE_DIVERGED) {
         hone_team_leave(work->runtime);
         if (!work->leads)
             return true;

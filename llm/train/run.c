@@ -218,7 +218,7 @@ bool hone_trainer_run(hone_trainer *trainer, hone_train_callback *callback, void
     if (!train(trainer, error))
         return error->status == HONE_CANCELLED && stop_early(trainer, error);
     if (has_diverged(trainer)) {
-        hone_error_set(error, HONE_INVALID,
+        hone_error_set(error, HONE_DIVERGED,
                        "training stopped at step %" PRId64
                        ", as the loss or its gradient is no longer finite "
                        "(NaN); try a lower --lr, or --precision f32",

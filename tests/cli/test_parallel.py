@@ -199,3 +199,17 @@ def test_a_run_that_loses_a_rank_ends_and_resumes_with_another_count(hone, job, 
     steps = Ranks(hone, count)(*run, "--resume").events("step")
     assert steps[0]["step"] > 4 and steps[-1]["step"] == 400
     assert_close(difference(start, tensors(hone.folder / "out.gguf")), expected, 1e-3)
+
+
+def test_a_failure_of_the_leading_rank_alone_ends_the_job(hone, job):
+    ranks = Ranks(hone, 2)
+    with ranks.mpirun.start(*ranks.launch, *job, "--steps", 100_000, "--save-every", 50) as process:
+        try:
+            assert b'"step"' in process.stdout.readline()
+            (hone.folder / "folder").mkdir()
+            (hone.folder / "link").symlink_to("folder")
+            (hone.folder / "link").rename(hone.folder / "out.checkpoint")
+            message = process.communicate(timeout=20)[1].decode()
+        finally:
+            process.terminate()
+    assert process.returncode == 1 and "not a folder" in message

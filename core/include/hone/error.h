@@ -21,6 +21,7 @@ typedef enum hone_status {
     HONE_NO_MEMORY,   // an allocation failed, or the job does not fit its budget
     HONE_DEVICE,      // a device is missing or has failed
     HONE_CANCELLED,   // a callback asked to stop
+    HONE_DIVERGED,    // what was computed is no longer finite
 } hone_status;
 
 // Owned by the caller. The message is one line that names the cause and, where there is one, the

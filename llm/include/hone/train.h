@@ -136,7 +136,7 @@ typedef bool hone_train_callback(void *user, hone_train_event event, const hone_
 
 // Trains to the end and writes the output. When the callback, which may be NULL, stops it, it writes a
 // checkpoint and fails with HONE_CANCELLED; another call, or another trainer with `resume`, then goes on
-// to the same bits as a run that never stopped.
+// to the same bits as a run that never stopped. A loss that stays NaN ends it with HONE_DIVERGED.
 HONE_API bool hone_trainer_run(hone_trainer *trainer, hone_train_callback *callback, void *user,
                                hone_error *error);
 
