@@ -56,6 +56,7 @@ bool hone_bench_training(const hone_model *model, hone_runtime *runtime, int con
     own.validation = NULL;
     own.validation_split = HONE_TRAIN_NONE;
     own.output = NULL;
+    own.resume = false;
 
     hone_data *data = hone_data_invent(model, (uint64_t)MAX(own.step_tokens / context, 1), context, error);
     hone_trainer *trainer = data ? hone_trainer_new(model, runtime, data, &own, error) : NULL;
