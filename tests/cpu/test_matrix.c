@@ -86,8 +86,8 @@ static void copy_results(const trial *t, void *copies[], bool restore) {
     for (int i = 0; i < t->call.count; i++) {
         size_t bytes = hone_shape_bytes(t->call.tensors[i].shape);
         if (!restore)
-            copies[i] = memcpy(realloc(copies[i], bytes), tensor_data(&t->call.tensors[i]), bytes);
-        else if (t->expected[i])
+            copies[i] = memcpy(realloc(copies[i], bytes + 1), tensor_data(&t->call.tensors[i]), bytes);
+        else if (t->expected[i] && copies[i])
             memcpy(tensor_data(&t->call.tensors[i]), copies[i], bytes);
     }
 }
@@ -116,7 +116,7 @@ static void assert_expected(trial *t) {
             run_both_ways(t, start, plugin_isa(isa), 3);
             for (int i = 0; i < t->call.count; i++) {
                 const hone_tensor *tensor = &t->call.tensors[i];
-                assert_int_equal(memcmp(tensor_data(tensor), alone[i], hone_shape_bytes(tensor->shape)), 0);
+                assert_true(alone[i] && memcmp(tensor_data(tensor), alone[i], hone_shape_bytes(tensor->shape)) == 0);
                 double rounding = tensor->shape.type == HONE_BF16 ? 4e-3 : 0;
                 if (t->expected[i])
                     assert_values(tensor, t->expected[i], TOLERANCES[precision] + rounding, plugin_isa(isa));

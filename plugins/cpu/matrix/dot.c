@@ -87,9 +87,8 @@ INLINE vu32 vector_codes(hone_type type, block_address block, int run, block_add
 // Adds (scales * codes + offsets) . left, for each row.
 INLINE void add_codes(hone_type type, int rows, vu32 codes, vf32 scales, vf32 offsets, const dot_vector *left,
                       int64_t stride, vf32 sums[][2]) {
-    block_format format = block_describe(type);
     // Codes that are too large for the multiplier are signed bytes plus 128.
-    bool is_signed = (TILE_PAIRS_SATURATE || !TILE_BYTE_ZERO) && format.largest_code > 127;
+    bool is_signed = (TILE_PAIRS_SATURATE || !TILE_BYTE_ZERO) && block_describe(type).largest_code > 127;
     UNROLLED for (int row = 0; row < rows; row++, left += stride) {
         vf32 products = is_signed ? signed_bytes_multiply(left->words, codes ^ 0x80808080)
                                   : bytes_multiply_add((vf32){0}, left->words, codes);

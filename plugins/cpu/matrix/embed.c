@@ -50,6 +50,8 @@ static void backward_task(const void *shared, int64_t task, int thread) {
 
 static void backward(cpu_pool *pool, const hone_launch *launch) {
     embed_job job = job_of(launch, rows_of_gradient(launch, HONE_EMBED_TABLE), launch->output_gradient[0]);
+    if (!job.table.data)
+        return;
     if (!job.table.accumulate)
         memset(job.table.data, 0, (size_t)job.table.rows * job.table.stride);
     job.table.accumulate = true;
