@@ -35,7 +35,7 @@ typedef __m256i native_integers;
 #define UNROLLED
 #else
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 32")
+#define UNROLLED_FOR _Pragma("GCC unroll 32") for
 #endif
 
 typedef float vf32 __attribute__((vector_size(LANES * 4)));

@@ -138,7 +138,7 @@ typedef struct tile_operands {
 #endif
 
 // sums[row][vector] += left . right. The first three arguments must be constants, and the caller's own
-// loops over `sums` UNROLLED, for the sums to stay in registers.
+// loops over `sums` unrolled, for the sums to stay in registers.
 INLINE void tile_multiply(hone_precision arithmetic, int rows, int vectors, tile_operands operands,
                           vf32 sums[TILE_ROWS][TILE_VECTORS]) {
 #if defined(TILE_HAS_SQUARES)
@@ -149,13 +149,14 @@ INLINE void tile_multiply(hone_precision arithmetic, int rows, int vectors, tile
     const uint32_t *right = operands.right;
     for (int64_t step = operands.steps; step > 0; step--) {
         vu32 columns[TILE_VECTORS];
-        UNROLLED for (int vector = 0; vector < vectors; vector++) columns[vector] =
-            (vu32)vec_load(right + vector * LANES);
-        UNROLLED for (int row = 0; row < rows; row++) {
+        UNROLLED_FOR (int vector = 0; vector < vectors; vector++)
+            columns[vector] = (vu32)vec_load(right + vector * LANES);
+        UNROLLED_FOR (int row = 0; row < rows; row++) {
             uint32_t word;
             memcpy(&word, left + 4 * operands.left_row * row, sizeof word);
-            UNROLLED for (int vector = 0; vector < vectors; vector++) sums[row][vector] =
-                words_multiply_add(arithmetic, sums[row][vector], word + (vu32){0}, columns[vector]);
+            UNROLLED_FOR (int vector = 0; vector < vectors; vector++)
+                sums[row][vector] =
+                    words_multiply_add(arithmetic, sums[row][vector], word + (vu32){0}, columns[vector]);
         }
         left += 4 * operands.left_step;
         right += operands.right_step;
@@ -164,12 +165,13 @@ INLINE void tile_multiply(hone_precision arithmetic, int rows, int vectors, tile
 
 // Transposes LANES x LANES words in place.
 INLINE void words_transpose(vu32 square[LANES]) {
-    UNROLLED for (int round = 1; round < LANES; round *= 2) {
+    UNROLLED_FOR (int round = 1; round < LANES; round *= 2) {
         vu32 mixed[LANES];
-        UNROLLED for (int i = 0; i < LANES / 2; i++) {
+        UNROLLED_FOR (int i = 0; i < LANES / 2; i++) {
             mixed[2 * i] = VEC_MIX(square[i], square[i + LANES / 2], ZIP_FRONT);
             mixed[2 * i + 1] = VEC_MIX(square[i], square[i + LANES / 2], ZIP_BACK);
         }
-        UNROLLED for (int i = 0; i < LANES; i++) square[i] = mixed[i];
+        UNROLLED_FOR (int i = 0; i < LANES; i++)
+            square[i] = mixed[i];
     }
 }

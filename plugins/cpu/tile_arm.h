@@ -14,8 +14,8 @@ INLINE vf32 back_halves(vf32 a, vf32 b) {
 
 // Turns each two rows of four sums into two squares, or back.
 INLINE void exchange_halves(int rows, int vectors, vf32 sums[TILE_ROWS][TILE_VECTORS]) {
-    UNROLLED for (int row = 0; row < rows; row += 2) {
-        UNROLLED for (int vector = 0; vector < vectors; vector++) {
+    UNROLLED_FOR (int row = 0; row < rows; row += 2) {
+        UNROLLED_FOR (int vector = 0; vector < vectors; vector++) {
             vf32 first = sums[row][vector];
             sums[row][vector] = front_halves(first, sums[row + 1][vector]);
             sums[row + 1][vector] = back_halves(first, sums[row + 1][vector]);
@@ -46,14 +46,14 @@ INLINE tile_operands tile_multiply_squares(hone_precision arithmetic, int rows, 
     for (; operands.steps >= 2; operands.steps -= 2) {
         const uint32_t *right = operands.right;
         vf32 left[TILE_ROWS / 2];
-        UNROLLED for (int row = 0; row < rows; row += 2) {
+        UNROLLED_FOR (int row = 0; row < rows; row += 2) {
             left[row / 2] = left_square(&operands, row);
         }
-        UNROLLED for (int vector = 0; vector < vectors; vector++) {
+        UNROLLED_FOR (int vector = 0; vector < vectors; vector++) {
             vf32 first = vec_load(right + vector * LANES);
             vf32 second = vec_load(right + vector * LANES + operands.right_step);
             vf32 columns[2] = {vzip1q_f32(first, second), vzip2q_f32(first, second)};
-            UNROLLED for (int row = 0; row < rows; row++) {
+            UNROLLED_FOR (int row = 0; row < rows; row++) {
                 sums[row][vector] =
                     square_multiply_add(arithmetic, sums[row][vector], left[row / 2], columns[row % 2]);
             }

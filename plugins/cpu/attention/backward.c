@@ -105,7 +105,7 @@ static void pack_queries(const backward_job *job, const query_block *block, cons
         work->log_sums[i] = -NO_LOGIT; // a spare lane has no weight
         work->deltas[i] = 0;
     }
-    FOR_EACH_QUERY (query, shape, block) {
+    FOR_EACH_QUERY(query, shape, block) {
         int64_t head = query_head(shape, block, query);
         work->log_sums[query.index] =
             job->log_sums[query.token * shape->kv_heads * shape->group + head] * LOG2_E;
@@ -138,7 +138,7 @@ INLINE void differentiate(hone_precision arithmetic, float scale, float soft_cap
         for (int64_t key = 0; key < span.count; key += KEY_STEP) {
             vf32 p[KEY_STEP];
             vf32 ds[KEY_STEP];
-            UNROLLED for (int i = 0; i < KEY_STEP; i++) {
+            UNROLLED_FOR (int i = 0; i < KEY_STEP; i++) {
                 vf32 slope;
                 vf32 logits =
                     logits_of(scale, soft_cap, vec_load(work.scores + (key + i) * BLOCK + query), &slope);
@@ -147,7 +147,7 @@ INLINE void differentiate(hone_precision arithmetic, float scale, float soft_cap
                 p[i] = weights_of(arithmetic, logits - log_sums);
                 ds[i] = (vec_load(work.slopes + (key + i) * BLOCK + query) - deltas) * slope * p[i];
             }
-            UNROLLED for (int i = 0; i < KEY_STEP; i++) {
+            UNROLLED_FOR (int i = 0; i < KEY_STEP; i++) {
                 elements_store(work.scores + (key + i) * BLOCK, type, query, LANES, p[i]);
                 elements_store(work.slopes + (key + i) * BLOCK, type, query, LANES, ds[i]);
                 if (i % 2 && arithmetic != HONE_PRECISION_INT8)

@@ -79,8 +79,8 @@ key_span span_before(const query_block *block, int32_t limit);
 
 // Lane i of the result is the sum of vectors[i], or for magnitudes their peak. Spoils the vectors.
 INLINE vf32 fold_each(vf32 vectors[LANES], bool peak) {
-    UNROLLED for (int count = LANES / 2; count > 0; count /= 2) {
-        UNROLLED for (int i = 0; i < count; i++) {
+    UNROLLED_FOR (int count = LANES / 2; count > 0; count /= 2) {
+        UNROLLED_FOR (int i = 0; i < count; i++) {
             vf32 even = VEC_MIX(vectors[2 * i], vectors[2 * i + 1], EVEN_LANES);
             vf32 odd = VEC_MIX(vectors[2 * i], vectors[2 * i + 1], ODD_LANES);
             vectors[i] = peak ? (vf32)vec_max_integers((vi32)even, (vi32)odd) : even + odd;

@@ -34,7 +34,7 @@ INLINE vf32 store_scales(uint32_t *scales, vf32 peaks, bytes_role role) {
 // Packs four vectors that are `distance` floats apart, and on the left adds their part of the start.
 INLINE vf32 pack_four(const float *values, int64_t distance, vf32 inverse, bytes_role role, vf32 *start) {
     vf32 four[4];
-    UNROLLED for (int i = 0; i < 4; i++) {
+    UNROLLED_FOR (int i = 0; i < 4; i++) {
         four[i] = vec_load(values + i * distance);
     }
     vu32 words = words_from_floats(four, inverse);
@@ -55,7 +55,7 @@ INLINE vf32 peak_of_four(vf32 peak, const float *values, int64_t distance) {
 INLINE void along(const float *values, int64_t columns, bytes_role role, uint32_t *packed) {
     for (int64_t first = 0; first < BLOCK; first += LANES) {
         vf32 lines[LANES];
-        UNROLLED for (int row = 0; row < LANES; row++) {
+        UNROLLED_FOR (int row = 0; row < LANES; row++) {
             lines[row] = (vf32){0};
             for (int64_t i = 0; i < columns; i += 4 * LANES)
                 lines[row] = peak_of_four(lines[row], values + (first + row) * columns + i, LANES);
@@ -118,7 +118,7 @@ INLINE void multiply_tile(const product *p, int64_t row, int64_t column) {
     const uint32_t *left = p->operands.left;
     const uint32_t *right = p->operands.right;
     vf32 sums[TILE_ROWS][TILE_VECTORS];
-    UNROLLED for (int i = 0; i < KEY_STEP * TILE_VECTORS; i++) {
+    UNROLLED_FOR (int i = 0; i < KEY_STEP * TILE_VECTORS; i++) {
         sums[i / TILE_VECTORS][i % TILE_VECTORS] =
             (vf32)((vu32){0} + left[starts_offset(p->left_columns) + row + i / TILE_VECTORS]);
     }
@@ -126,9 +126,9 @@ INLINE void multiply_tile(const product *p, int64_t row, int64_t column) {
     operands.left = left + row * operands.left_row;
     operands.right = right + column;
     tile_multiply(HONE_PRECISION_INT8, KEY_STEP, TILE_VECTORS, operands, sums);
-    UNROLLED for (int i = 0; i < KEY_STEP; i++) {
+    UNROLLED_FOR (int i = 0; i < KEY_STEP; i++) {
         vf32 row_scale = (vf32)((vu32){0} + left[scales_offset(p->left_columns) + row + i]);
-        UNROLLED for (int j = 0; j < TILE_VECTORS; j++) {
+        UNROLLED_FOR (int j = 0; j < TILE_VECTORS; j++) {
             float *place = p->sums + (row + i) * operands.right_step + column + j * LANES;
             vf32 sum = vec_from_integers((vi32)sums[i][j]) *
                        vec_load(right + scales_offset(p->right_columns) + column + j * LANES);

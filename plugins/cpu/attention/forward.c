@@ -48,7 +48,7 @@ INLINE void weigh(hone_precision arithmetic, float factor, int32_t keys, int64_t
                   running_softmax *softmax) {
     vf32 largest[2] = {vec_splat(-INFINITY), vec_splat(-INFINITY)};
     for (int32_t key = 0; key < keys; key += KEY_STEP) {
-        UNROLLED for (int i = 0; i < KEY_STEP; i++) {
+        UNROLLED_FOR (int i = 0; i < KEY_STEP; i++) {
             largest[i % 2] = vec_max(largest[i % 2], vec_load(scores + (key + i) * BLOCK + query));
         }
     }
@@ -59,11 +59,11 @@ INLINE void weigh(hone_precision arithmetic, float factor, int32_t keys, int64_t
     uint32_t *packed = (uint32_t *)scores + query;
     for (int32_t key = 0; key < keys; key += KEY_STEP) {
         vf32 weights[KEY_STEP];
-        UNROLLED for (int i = 0; i < KEY_STEP; i++) {
+        UNROLLED_FOR (int i = 0; i < KEY_STEP; i++) {
             weights[i] =
                 weights_of(arithmetic, vec_load(scores + (key + i) * BLOCK + query) * factor - after);
         }
-        UNROLLED for (int i = 0; i < KEY_STEP; i += 2, packed += 2 * BLOCK / word_values(arithmetic)) {
+        UNROLLED_FOR (int i = 0; i < KEY_STEP; i += 2, packed += 2 * BLOCK / word_values(arithmetic)) {
             total += weights[i] + weights[i + 1];
             store_across(arithmetic, packed, BLOCK, weights[i], weights[i + 1]);
         }
@@ -92,7 +92,7 @@ static void pack_queries(const forward_job *job, const query_block *block, const
     const attention_shape *shape = &job->shape;
     stage_queries(shape, block, job->q, work->stage);
     if (turns) {
-        FOR_EACH_QUERY (query, shape, block) {
+        FOR_EACH_QUERY(query, shape, block) {
             cpu_rows head = rows_of_floats(work->stage + query.index * shape->pitch);
             rope_turn(&job->table, rope_angles(&job->table, turns[query.token]), 1, head, head);
         }
@@ -113,7 +113,7 @@ static void finish(const forward_job *job, const query_block *block, const runni
     write_queries(shape, block, work->sums, work->stage, job->y);
     if (!job->log_sums)
         return;
-    FOR_EACH_QUERY (query, shape, block) {
+    FOR_EACH_QUERY(query, shape, block) {
         job->log_sums[query.token * shape->kv_heads * shape->group + query_head(shape, block, query)] =
             softmax->largest[query.index] / LOG2_E + logf(softmax->total[query.index]);
     }

@@ -16,8 +16,8 @@ INLINE void multiply_tile(hone_precision arithmetic, int vectors, const product 
                           int64_t column) {
     vf32 sums[TILE_ROWS][TILE_VECTORS];
     float *place = p->sums + row * p->sums_row + column;
-    UNROLLED for (int i = 0; i < KEY_STEP; i++) {
-        UNROLLED for (int j = 0; j < vectors; j++) {
+    UNROLLED_FOR (int i = 0; i < KEY_STEP; i++) {
+        UNROLLED_FOR (int j = 0; j < vectors; j++) {
             sums[i][j] = p->add ? vec_load(place + i * p->sums_row + j * LANES) : (vf32){0};
             if (p->keep)
                 sums[i][j] *= vec_load(p->keep + column + j * LANES);
@@ -27,8 +27,8 @@ INLINE void multiply_tile(hone_precision arithmetic, int vectors, const product 
     operands.left = (const uint32_t *)operands.left + row * operands.left_row;
     operands.right = (const uint32_t *)operands.right + column;
     tile_multiply(arithmetic, KEY_STEP, vectors, operands, sums);
-    UNROLLED for (int i = 0; i < KEY_STEP; i++) {
-        UNROLLED for (int j = 0; j < vectors; j++) {
+    UNROLLED_FOR (int i = 0; i < KEY_STEP; i++) {
+        UNROLLED_FOR (int j = 0; j < vectors; j++) {
             vec_store(place + i * p->sums_row + j * LANES, sums[i][j]);
         }
     }

@@ -82,7 +82,7 @@ INLINE void prefetch_elements(const cpu_rows *cache, int64_t first_row, int64_t 
 INLINE vf32 score_keys(const attention_shape *shape, const float *query, const float *keys) {
     vf32 products[LANES] = {0};
     for (int64_t i = 0; i < shape->head_size; i += LANES) {
-        UNROLLED for (int key = 0; key < LANES; key++) {
+        UNROLLED_FOR (int key = 0; key < LANES; key++) {
             products[key] =
                 vec_fma(vec_load(query + i), vec_load(keys + key * shape->pitch + i), products[key]);
         }
@@ -96,13 +96,13 @@ INLINE void add_values(const scan *s, int32_t first, int32_t count, int64_t kv_h
     int64_t column = kv_head * shape->head_size + element;
     prefetch_elements(&s->values, first, column * LANES, LANES * LANES);
     vf32 values[LANES];
-    UNROLLED for (int key = 0; key < LANES; key++) {
+    UNROLLED_FOR (int key = 0; key < LANES; key++) {
         values[key] = cache_load(&s->values, first + MIN(key, count - 1), column, shape->head_size - element);
     }
     for (int64_t head = kv_head * shape->group; head < (kv_head + 1) * shape->group; head++) {
         float *place = s->parts + head * (shape->pitch + PART_EXTRA) + element;
         vf32 sums[2] = {vec_load(place)};
-        UNROLLED for (int key = 0; key < LANES; key++) {
+        UNROLLED_FOR (int key = 0; key < LANES; key++) {
             sums[key % 2] += values[key] * s->work.weights[head * LANES + key];
         }
         vec_store(place, sums[0] + sums[1]);

@@ -5,7 +5,7 @@ INLINE void decode_plain(hone_type type, const uint8_t *from, size_t from_stride
     for (int row = 0; row < rows; row++, from += from_stride, to += stride) {
         int i = 0;
         for (; i + 4 * LANES <= columns; i += 4 * LANES)
-            UNROLLED for (int j = 0; j < 4 * LANES; j += LANES)
+            UNROLLED_FOR (int j = 0; j < 4 * LANES; j += LANES)
                 vec_store(to + i + j, elements_load(from, type, i + j, LANES));
         for (; i < columns; i += LANES)
             vec_store(to + i, elements_load(from, type, i, columns - i));
@@ -21,7 +21,7 @@ INLINE void decode_short_blocks(hone_type type, block_address block, int runs, f
                                                 : vec_splat_half(block, format.minimum_offset);
         uint8_t codes[BLOCK_RUN];
         block_run_codes(type, block, 0, codes);
-        UNROLLED for (int i = 0; i < BLOCK_RUN; i += LANES)
+        UNROLLED_FOR (int i = 0; i < BLOCK_RUN; i += LANES)
             vec_store(to + i, vec_fma(vec_from_bytes(codes + i), scale, offset));
     }
 }
@@ -33,7 +33,7 @@ INLINE void decode_runs(hone_type type, int first, int end, block_address block,
     int groups = MAX(4, MIN(LANES, (end - first) * BLOCK_RUN / group));
     for (int row = 0; row < rows; row++, block += block_stride, to += stride) {
         group_factors factors;
-        UNROLLED for (int run = first; run < end; run++) {
+        UNROLLED_FOR (int run = first; run < end; run++) {
             int run_group = run * BLOCK_RUN / group;
             if (run == first || run_group % groups == 0) {
                 factors = group_factors_of(type, block, run_group / groups * groups, groups);
@@ -42,7 +42,7 @@ INLINE void decode_runs(hone_type type, int first, int end, block_address block,
             }
             uint8_t codes[BLOCK_RUN];
             block_run_codes(type, block, run, codes);
-            UNROLLED for (int i = 0; i < BLOCK_RUN; i += LANES) {
+            UNROLLED_FOR (int i = 0; i < BLOCK_RUN; i += LANES) {
                 int lane = (run_group + i / group) % groups;
                 vec_store(to + (run - first) * BLOCK_RUN + i,
                           vec_fma(vec_from_bytes(codes + i), vec_splat(factors.scales[lane]),
@@ -59,10 +59,10 @@ INLINE void decode_long_blocks(hone_type type, block_address block, size_t block
         return;
     }
     int first = (int)(area.column % DECODE_SPAN) / BLOCK_RUN;
-    UNROLLED for (int run = 0; run < DECODE_SPAN / BLOCK_RUN;
-                  run += 2) if (run >= first && run < first + area.columns / BLOCK_RUN)
-        decode_runs(type, run, run + 2, block, block_stride, area.rows, to + (run - first) * BLOCK_RUN,
-                    stride);
+    UNROLLED_FOR (int run = 0; run < DECODE_SPAN / BLOCK_RUN; run += 2)
+        if (run >= first && run < first + area.columns / BLOCK_RUN)
+            decode_runs(type, run, run + 2, block, block_stride, area.rows, to + (run - first) * BLOCK_RUN,
+                        stride);
 }
 
 // The area is inside the matrix.

@@ -74,9 +74,9 @@ INLINE vf32 vec_splat_half(block_address block, int offset) {
 
 INLINE vf32 multipliers_of(hone_type type, block_address block, bool of_minimum, int first, int count) {
     uint32_t words[4] = {0};
-    UNROLLED for (int i = 0; i < count / 4; i++) words[i] =
-        of_minimum ? block_minimum_multipliers(type, block, first / 4 + i)
-                   : block_multipliers(type, block, first / 4 + i);
+    UNROLLED_FOR (int i = 0; i < count / 4; i++)
+        words[i] = of_minimum ? block_minimum_multipliers(type, block, first / 4 + i)
+                              : block_multipliers(type, block, first / 4 + i);
     return vec_from_signed_bytes((sixteen_bytes){words[0], words[1], words[2], words[3]});
 }
 

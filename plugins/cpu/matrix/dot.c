@@ -19,8 +19,9 @@ static int64_t padded_depth(const matrix_left *left) {
 
 static dot_vector dot_vector_of(const float *values) {
     vf32 v[4];
-    UNROLLED for (int i = 0; i < 4; i++) v[i] = vec_load(values + i * LANES);
-    UNROLLED for (int round = 0; round < 2; round++) {
+    UNROLLED_FOR (int i = 0; i < 4; i++)
+        v[i] = vec_load(values + i * LANES);
+    UNROLLED_FOR (int round = 0; round < 2; round++) {
         vf32 odd = VEC_MIX(v[0], v[1], ODD_LANES);
         v[0] = VEC_MIX(v[0], v[1], EVEN_LANES);
         v[1] = VEC_MIX(v[2], v[3], EVEN_LANES);
@@ -63,7 +64,7 @@ typedef struct dot_block {
 } dot_block;
 
 INLINE void fetch_ahead(const void *place, int bytes) {
-    UNROLLED for (int i = 0; i < bytes; i += CACHE_LINE)
+    UNROLLED_FOR (int i = 0; i < bytes; i += CACHE_LINE)
         __builtin_prefetch((const char *)place + FETCH_AHEAD_BYTES + i);
 }
 
@@ -89,7 +90,7 @@ INLINE void add_codes(hone_type type, int rows, vu32 codes, vf32 scales, vf32 of
                       int64_t stride, vf32 sums[][2]) {
     // Codes that are too large for the multiplier are signed bytes plus 128.
     bool is_signed = (TILE_PAIRS_SATURATE || !TILE_BYTE_ZERO) && block_describe(type).largest_code > 127;
-    UNROLLED for (int row = 0; row < rows; row++, left += stride) {
+    UNROLLED_FOR (int row = 0; row < rows; row++, left += stride) {
         vf32 products = is_signed ? signed_bytes_multiply(left->words, codes ^ 0x80808080)
                                   : bytes_multiply_add((vf32){0}, left->words, codes);
         sums[row][0] = vec_fma(vec_from_integers((vi32)products) * left->scales, scales, sums[row][0]);
@@ -106,7 +107,7 @@ INLINE void add_long_blocks(hone_type type, int rows, block_address block, const
     for (const dot_vector *left = job->vectors; left < job->vectors + stride; block += info.block_bytes) {
         fetch_ahead(block, info.block_bytes);
         group_factors factors;
-        UNROLLED for (int first = 0; first < DECODE_SPAN; first += VECTOR_VALUES, left++) {
+        UNROLLED_FOR (int first = 0; first < DECODE_SPAN; first += VECTOR_VALUES, left++) {
             int run = first / BLOCK_RUN;
             if (first % (group * LANES) == 0)
                 factors = group_factors_of(type, block, first / group, MIN(LANES, DECODE_SPAN / group));
@@ -143,8 +144,9 @@ INLINE void add_short_blocks(hone_type type, int rows, block_address block, cons
         vf32 scales = lane_halves(block, next, format.scale_offset);
         vf32 offsets = format.minimum_offset < 0 ? scales * (float)-format.zero
                                                  : lane_halves(block, next, format.minimum_offset);
-        UNROLLED for (int part = 0; part < PARTS; part++) add_codes(
-            type, rows, vector_codes(type, block, 0, next, 0, part), scales, offsets, left++, stride, sums);
+        UNROLLED_FOR (int part = 0; part < PARTS; part++)
+            add_codes(type, rows, vector_codes(type, block, 0, next, 0, part), scales, offsets, left++,
+                      stride, sums);
     }
 }
 
@@ -155,16 +157,17 @@ INLINE void add_floats(hone_type type, int rows, const void *elements, int64_t c
     int64_t i = 0;
     for (; i + 2 * LANES <= count; i += 2 * LANES) {
         fetch_ahead((const char *)elements + column_bytes(type, i), (int)column_bytes(type, 2 * LANES));
-        UNROLLED for (int side = 0; side < 2; side++) {
+        UNROLLED_FOR (int side = 0; side < 2; side++) {
             vf32 right = elements_load(elements, type, i + side * LANES, LANES);
-            UNROLLED for (int row = 0; row < rows; row++) sums[row][side] =
-                vec_fma(right, vec_load(values + row * job->depth + i + side * LANES), sums[row][side]);
+            UNROLLED_FOR (int row = 0; row < rows; row++)
+                sums[row][side] =
+                    vec_fma(right, vec_load(values + row * job->depth + i + side * LANES), sums[row][side]);
         }
     }
     for (; i < count; i += LANES)
-        UNROLLED for (int row = 0; row < rows; row++) sums[row][0] =
-            vec_fma(elements_load(elements, type, i, count - i), vec_load(values + row * job->depth + i),
-                    sums[row][0]);
+        UNROLLED_FOR (int row = 0; row < rows; row++)
+            sums[row][0] = vec_fma(elements_load(elements, type, i, count - i),
+                                   vec_load(values + row * job->depth + i), sums[row][0]);
 }
 
 // DECODED stands for any type, read through decode_span.
@@ -173,7 +176,8 @@ INLINE void add_floats(hone_type type, int rows, const void *elements, int64_t c
 INLINE void add_rows(hone_type type, int rows, const dot_block *job) {
     for (int64_t i = 0; i < job->count; i++) {
         vf32 sums[ROWS_AT_ONCE][2];
-        UNROLLED for (int row = 0; row < rows; row++) sums[row][0] = sums[row][1] = (vf32){0};
+        UNROLLED_FOR (int row = 0; row < rows; row++)
+            sums[row][0] = sums[row][1] = (vf32){0};
         const void *data = rows_at(job->right, job->first + i);
         int block_elements = hone_type_describe(type).block_elements;
         if (type == DECODED) {
@@ -188,8 +192,8 @@ INLINE void add_rows(hone_type type, int rows, const dot_block *job) {
         } else {
             add_long_blocks(type, rows, data, job, sums);
         }
-        UNROLLED for (int row = 0; row < rows; row++) job->sums[row][i] =
-            sums[row][0] + sums[row][1] + (job->adds ? job->sums[row][i] : (vf32){0});
+        UNROLLED_FOR (int row = 0; row < rows; row++)
+            job->sums[row][i] = sums[row][0] + sums[row][1] + (job->adds ? job->sums[row][i] : (vf32){0});
     }
 }
 

@@ -21,16 +21,18 @@ INLINE vf32 larger_magnitude(vf32 a, vf32 b) {
 // Returns each lane's peak.
 INLINE vf32 rotate(int count, float *values, int distance, const float *smoothing) {
     vf32 v[MOST_ROTATED];
-    UNROLLED for (int i = 0; i < count; i++) v[i] =
-        vec_load(values + i * distance) * (smoothing ? vec_load(smoothing + i * distance) : vec_splat(1));
-    UNROLLED for (int apart = 1; apart < count; apart *= 2)
-        UNROLLED for (int i = 0; i < count; i++) if (!(i & apart)) {
-        vf32 other = v[i + apart];
-        v[i + apart] = v[i] - other;
-        v[i] += other;
-    }
+    UNROLLED_FOR (int i = 0; i < count; i++)
+        v[i] =
+            vec_load(values + i * distance) * (smoothing ? vec_load(smoothing + i * distance) : vec_splat(1));
+    UNROLLED_FOR (int apart = 1; apart < count; apart *= 2)
+        UNROLLED_FOR (int i = 0; i < count; i++)
+            if (!(i & apart)) {
+                vf32 other = v[i + apart];
+                v[i + apart] = v[i] - other;
+                v[i] += other;
+            }
     vf32 peaks[2] = {v[0], v[1]};
-    UNROLLED for (int i = 0; i < count; i++) {
+    UNROLLED_FOR (int i = 0; i < count; i++) {
         vec_store(values + i * distance, v[i]);
         peaks[i % 2] = i < 2 ? v[i] : larger_magnitude(peaks[i % 2], v[i]);
     }
@@ -54,7 +56,8 @@ INLINE vf32 rotate_line(float *values, int depth, int distance, const float *smo
 // A word of int8 takes one lane of four vectors, which are `distance` floats apart.
 INLINE vu32 quantize(const float *values, int distance, vf32 inverse, bool right) {
     vf32 four[4];
-    UNROLLED for (int i = 0; i < 4; i++) four[i] = vec_load(values + i * distance);
+    UNROLLED_FOR (int i = 0; i < 4; i++)
+        four[i] = vec_load(values + i * distance);
     return words_from_floats(four, inverse) ^ (right && TILE_BYTE_ZERO != 0 ? 0 : 0x80808080);
 }
 
@@ -68,14 +71,15 @@ static void apply_means(const encoding *how, const float *means, int count) {
     vf32 products[LANES] = {0};
     if (how->right) {
         for (int i = 0; i < count; i += LANES)
-            UNROLLED for (int row = 0; row < LANES; row++) products[row] =
-                vec_fma(vec_load(stage + row * DECODE_SPAN + i), vec_load(means + i), products[row]);
+            UNROLLED_FOR (int row = 0; row < LANES; row++)
+                products[row] =
+                    vec_fma(vec_load(stage + row * DECODE_SPAN + i), vec_load(means + i), products[row]);
         vec_store(how->shifts, vec_load(how->shifts) + lane_sums(products));
         return;
     }
     for (int i = 0; i < count; i += LANES) {
         vf32 mean = vec_load(means + i);
-        UNROLLED for (int row = 0; row < LANES; row++)
+        UNROLLED_FOR (int row = 0; row < LANES; row++)
             vec_store(stage + row * DECODE_SPAN + i, vec_load(stage + row * DECODE_SPAN + i) - mean);
     }
 }
@@ -102,7 +106,8 @@ static vf32 rows_to_int8(const encoding *how, int64_t depth, int count, uint32_t
     }
     words_transpose(lane_peaks);
     vf32 peaks = {0};
-    UNROLLED for (int lane = 0; lane < LANES; lane++) peaks = vec_peak(peaks, (vf32)lane_peaks[lane]);
+    UNROLLED_FOR (int lane = 0; lane < LANES; lane++)
+        peaks = vec_peak(peaks, (vf32)lane_peaks[lane]);
     float inverses[LANES];
     vec_store(inverses, peak_inverse(peaks));
     for (int row = 0; row < LANES; row++)
@@ -184,10 +189,10 @@ void square_transpose(const uint32_t *from, int rows, int columns, uint32_t *to)
     for (int row = 0; row < rows; row += LANES)
         for (int column = 0; column < columns; column += LANES) {
             vu32 square[LANES];
-            UNROLLED for (int i = 0; i < LANES; i++) square[i] =
-                (vu32)vec_load(from + (row + i) * CHUNK_STEPS + column);
+            UNROLLED_FOR (int i = 0; i < LANES; i++)
+                square[i] = (vu32)vec_load(from + (row + i) * CHUNK_STEPS + column);
             words_transpose(square);
-            UNROLLED for (int i = 0; i < LANES; i++)
+            UNROLLED_FOR (int i = 0; i < LANES; i++)
                 vec_store(to + (column + i) * CHUNK_STEPS + row, (vf32)square[i]);
         }
 }

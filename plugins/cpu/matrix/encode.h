@@ -56,8 +56,8 @@ void square_transpose(const uint32_t *from, int rows, int columns, uint32_t *to)
 // number in a float's low bits.
 INLINE vu32 words_from_floats(const vf32 values[4], vf32 inverse) {
     vu32 bits[4];
-    UNROLLED for (int i = 0; i < 4; i++) bits[i] =
-        (vu32)vec_fma(values[i], inverse, vec_splat(0x1p23F + 128));
+    UNROLLED_FOR (int i = 0; i < 4; i++)
+        bits[i] = (vu32)vec_fma(values[i], inverse, vec_splat(0x1p23F + 128));
     return (bits[0] & 0xff) | bits[1] << 8 | bits[2] << 16 | bits[3] << 24;
 }
 
@@ -68,9 +68,10 @@ INLINE vf32 vec_peak(vf32 peak, vf32 v) {
 
 // Lane i of the result is the sum of the lanes of v[i]. Overwrites v.
 INLINE vf32 lane_sums(vf32 v[LANES]) {
-    UNROLLED for (int count = LANES / 2; count > 0; count /= 2) UNROLLED for (int i = 0; i < count; i++)
-        v[i] = __builtin_shufflevector(v[2 * i], v[2 * i + 1], EACH_LANE(EVEN_LANES)) +
-               __builtin_shufflevector(v[2 * i], v[2 * i + 1], EACH_LANE(ODD_LANES));
+    UNROLLED_FOR (int count = LANES / 2; count > 0; count /= 2)
+        UNROLLED_FOR (int i = 0; i < count; i++)
+            v[i] = __builtin_shufflevector(v[2 * i], v[2 * i + 1], EACH_LANE(EVEN_LANES)) +
+                   __builtin_shufflevector(v[2 * i], v[2 * i + 1], EACH_LANE(ODD_LANES));
     return v[0];
 }
 

@@ -34,8 +34,9 @@ INLINE void run_tile(hone_precision arithmetic, int rows, int vectors, const swe
     int64_t place = pass->place + row;
     float *totals = pass->own->sums + row * PANEL_COLUMNS + column;
     vf32 sums[TILE_ROWS][TILE_VECTORS];
-    UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] =
-        (vf32)((vi32){0} + (integers ? pass->left->starts[place + i] : 0));
+    UNROLLED_FOR (int i = 0; i < rows; i++)
+        UNROLLED_FOR (int j = 0; j < vectors; j++)
+            sums[i][j] = (vf32)((vi32){0} + (integers ? pass->left->starts[place + i] : 0));
     tile_multiply(arithmetic, rows, vectors,
                   (tile_operands){pass->left->words + place * CHUNK_STEPS, CHUNK_STEPS, 1,
                                   pass->own->panel + column, PANEL_COLUMNS, pass->steps},
@@ -45,15 +46,16 @@ INLINE void run_tile(hone_precision arithmetic, int rows, int vectors, const swe
     const float *before = first ? zeros : totals;
     const float *row_scales = pass->left->scales;
     const float *column_scales = pass->own->scales + column;
-    UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int j = 0; j < vectors; j++) {
-        vf32 total = vec_load(before + i * PANEL_COLUMNS + j * LANES);
-        if (integers)
-            total = vec_fma(vec_from_integers((vi32)sums[i][j]) * vec_load(column_scales + j * LANES),
-                            vec_splat(row_scales[place + i]), total);
-        else
-            total += sums[i][j];
-        vec_store(totals + i * PANEL_COLUMNS + j * LANES, total);
-    }
+    UNROLLED_FOR (int i = 0; i < rows; i++)
+        UNROLLED_FOR (int j = 0; j < vectors; j++) {
+            vf32 total = vec_load(before + i * PANEL_COLUMNS + j * LANES);
+            if (integers)
+                total = vec_fma(vec_from_integers((vi32)sums[i][j]) * vec_load(column_scales + j * LANES),
+                                vec_splat(row_scales[place + i]), total);
+            else
+                total += sums[i][j];
+            vec_store(totals + i * PANEL_COLUMNS + j * LANES, total);
+        }
 }
 
 INLINE void run_tiles(hone_precision arithmetic, int rows, const sweep *pass, int row) {
@@ -84,9 +86,10 @@ INLINE void store_columns(const sweep *pass, int first, int end, int columns) {
     matrix_area area = pass->area;
     const matrix_thread *own = pass->own;
     for (int row = first; row < end; row++)
-        UNROLLED for (int i = 0; i < PANEL_COLUMNS; i += LANES) if (i < columns)
-            product_store(&out, &addend, area.row + row, area.column + i, columns - i,
-                          vec_load(own->sums + row * PANEL_COLUMNS + i) + vec_load(own->shifts + i));
+        UNROLLED_FOR (int i = 0; i < PANEL_COLUMNS; i += LANES)
+            if (i < columns)
+                product_store(&out, &addend, area.row + row, area.column + i, columns - i,
+                              vec_load(own->sums + row * PANEL_COLUMNS + i) + vec_load(own->shifts + i));
 }
 
 static void store_rows(const sweep *pass, int first, int count) {

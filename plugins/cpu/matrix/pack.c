@@ -17,12 +17,14 @@ enum { SUM_VECTORS = 4, SUM_COLUMNS = SUM_VECTORS * LANES };
 // Sums SUM_COLUMNS columns from `first` on, or with `centres` their distances from those.
 INLINE void sum_columns(cpu_rows source, int64_t first, const vf32 *centres, vf32 sums[SUM_VECTORS]) {
     int64_t count = source.columns - first;
-    UNROLLED for (int i = 0; i < SUM_VECTORS; i++) sums[i] = (vf32){0};
+    UNROLLED_FOR (int i = 0; i < SUM_VECTORS; i++)
+        sums[i] = (vf32){0};
     for (int64_t row = 0; row < source.rows; row++)
-        UNROLLED for (int i = 0; i < SUM_VECTORS; i++) if (i * LANES < count) {
-            vf32 v = rows_load(&source, row, first + i * LANES, count - i * LANES);
-            sums[i] += centres ? vec_abs(v - centres[i]) : v;
-        }
+        UNROLLED_FOR (int i = 0; i < SUM_VECTORS; i++)
+            if (i * LANES < count) {
+                vf32 v = rows_load(&source, row, first + i * LANES, count - i * LANES);
+                sums[i] += centres ? vec_abs(v - centres[i]) : v;
+            }
 }
 
 typedef struct sum_job {
@@ -58,10 +60,10 @@ static void smooth_task(const void *shared, int64_t task, int thread) {
     vf32 means[SUM_VECTORS];
     vf32 spreads[SUM_VECTORS];
     sum_columns(job->source, first, NULL, means);
-    UNROLLED for (int i = 0; i < SUM_VECTORS; i++) means[i] =
-        vec_select(vec_abs(means[i]) < 1e38F, means[i] / (float)job->source.rows, (vf32){0});
+    UNROLLED_FOR (int i = 0; i < SUM_VECTORS; i++)
+        means[i] = vec_select(vec_abs(means[i]) < 1e38F, means[i] / (float)job->source.rows, (vf32){0});
     sum_columns(job->source, first, means, spreads);
-    UNROLLED for (int i = 0; i < SUM_VECTORS; i++) {
+    UNROLLED_FOR (int i = 0; i < SUM_VECTORS; i++) {
         int64_t column = first + i * LANES;
         vu32 hash = ((vu32)vec_lane_numbers() + (uint32_t)column + 1) * 0x9e3779b1U;
         vf32 root = vec_select(spreads[i] < 1e38F, vec_sqrt(spreads[i] + 1e-20F), vec_splat(1));
@@ -91,12 +93,14 @@ typedef struct pack_job {
 static vi32 starts_of(const uint32_t *words, int steps) {
     vu32 sums[LANES] = {0};
     for (int step = 0; step < steps; step += LANES)
-        UNROLLED for (int row = 0; row < LANES; row++) sums[row] =
-            (vu32)bytes_multiply_add((vf32)sums[row], (vu32)vec_load(words + row * CHUNK_STEPS + step),
-                                     (vu32){0} + TILE_BYTE_ZERO * 0x01010101U);
+        UNROLLED_FOR (int row = 0; row < LANES; row++)
+            sums[row] =
+                (vu32)bytes_multiply_add((vf32)sums[row], (vu32)vec_load(words + row * CHUNK_STEPS + step),
+                                         (vu32){0} + TILE_BYTE_ZERO * 0x01010101U);
     words_transpose(sums);
     vu32 starts = {0};
-    UNROLLED for (int lane = 0; lane < LANES; lane++) starts -= sums[lane];
+    UNROLLED_FOR (int lane = 0; lane < LANES; lane++)
+        starts -= sums[lane];
     return (vi32)starts;
 }
 
