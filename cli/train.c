@@ -85,7 +85,7 @@ static bool prepare(job *work, hone_error *error) {
     work->run.output = name_output(work);
     work->run.inputs = work->inputs.items;
     work->leads = hone_runtime_team(work->runtime)->rank == 0;
-    bool ok = (!work->leads || hone_train_check_output(work->loaded.model, &work->run, error)) &&
+    bool ok = (!work->leads || hone_train_check(work->loaded.model, &work->run, error)) &&
               (work->data = setup_data(given, &given->file, &work->loaded, error)) &&
               (!given->val_file.given ||
                (work->validation = setup_data(given, &given->val_file, &work->loaded, error)));

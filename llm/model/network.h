@@ -137,3 +137,6 @@ const network_pass *network_prepare(network *net, const network_request *request
 bool network_run(network *net, hone_error *error);
 // Sums the gradients over the runtime's ranks: `with_pass`, while it runs the pass that was prepared last.
 bool network_sum_gradients(network *net, bool with_pass, hone_error *error);
+
+// The parts that a list such as network_options' `targets` chooses, as bits.
+bool targets_parse(const hone_model *model, const char *list, uint32_t *parts, hone_error *error);

@@ -108,11 +108,6 @@ bool weights_build(network *net, const network_options *options, hone_error *err
 // Makes the groups, and puts views of them among the tuned modules.
 bool trained_build(network *net, const network_options *options, hone_error *error);
 
-// ---- targets.c ----
-
-// The parts that a list of names chooses, as bits.
-bool targets_parse(const hone_model *model, const char *list, uint32_t *parts, hone_error *error);
-
 // ---- attention_state.c ----
 
 // With no `rows` it makes only the tables.

@@ -1,8 +1,10 @@
 #include "outputs.h"
 
+#include "choose.h"
 #include "core/support/report.h"
 #include "llm/base/text.h"
 #include "llm/model/adapter.h"
+#include "llm/model/network.h"
 
 #include <errno.h>
 #include <sys/statvfs.h>
@@ -43,9 +45,13 @@ bool outputs_check_path(const hone_model *model, const hone_train_options *optio
            (!adapter || source_check_output(adapter, path, error));
 }
 
-bool hone_train_check_output(const hone_model *model, const hone_train_options *options, hone_error *error) {
+bool hone_train_check(const hone_model *model, const hone_train_options *options, hone_error *error) {
     hone_train_options given;
     copy_sized(&given, sizeof given, options);
+    uint32_t parts;
+    if (!choose_check(&given, error) ||
+        (!given.full && !given.adapter && !targets_parse(model, given.targets, &parts, error)))
+        return false;
     if (!given.output)
         return true;
     outputs files = {0};

@@ -91,7 +91,7 @@ bool storage_begin(hone_trainer *trainer, hone_error *error) {
     uint64_t bytes = 2 * sizeof(float) * trainer->info.trained_parameters;
     for (int device = 0; device < (int)trainer->launches.count; device++)
         bytes += optimizer_moment_bytes(trainer->update, device);
-    return hone_train_check_output(trainer->model, settings, error) && clear_earlier_run(trainer, error) &&
+    return hone_train_check(trainer->model, settings, error) && clear_earlier_run(trainer, error) &&
            metrics_rewind(trainer, error) && outputs_check_room(&trainer->files, bytes, error);
 }
 

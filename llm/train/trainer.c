@@ -30,13 +30,11 @@ static bool split_validation(hone_trainer *trainer, hone_data *data, hone_error 
 
 static bool settle(hone_trainer *trainer, hone_data *data, hone_error *error) {
     hone_train_options *settings = &trainer->settings;
-    if (!choose_check(settings, error))
-        return false;
     if (!ranks_lead(trainer->runtime)) {
         settings->output = NULL;
         settings->resume = false;
     }
-    if (!hone_train_check_output(trainer->model, settings, error))
+    if (!hone_train_check(trainer->model, settings, error))
         return false;
     if (!hone_data_summarize(data)->sequences)
         return HONE_FAIL(error, HONE_INVALID, "the data is empty");

@@ -195,3 +195,9 @@ def test_an_output_that_is_an_input_is_refused(hone, output):
 def test_an_output_that_cannot_be_written_is_refused_before_the_data_is_read(hone, output):
     (hone.folder / "data.jsonl").unlink()
     assert "cannot write" in hone.fails(*COMMAND, "-o", output)
+
+
+@pytest.mark.parametrize("options", [["--targets", "q,v"], ["--resume", "--overwrite"]])
+def test_a_wrong_option_is_refused_before_the_data_is_read(hone, options):
+    (hone.folder / "data.jsonl").unlink()
+    assert options[0] in hone.fails(*COMMAND, *options)

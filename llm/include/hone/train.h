@@ -60,10 +60,9 @@ typedef struct hone_train_options {
     bool overwrite;            // discard an earlier run's files; else they become NAME.old-1.gguf and so on
 } hone_train_options;
 
-// Fails if the output cannot be written, is one of the inputs, or belongs to an unfinished run.
+// Fails if an option is wrong, or the output cannot be written, is an input or belongs to an unfinished run.
 // hone_trainer_new does this too; call it first to hear of it before a large data set is read.
-HONE_API bool hone_train_check_output(const hone_model *model, const hone_train_options *options,
-                                      hone_error *error);
+HONE_API bool hone_train_check(const hone_model *model, const hone_train_options *options, hone_error *error);
 
 // Settles the options and plans the run, or refuses it. It is quick, writes nothing, and takes little
 // memory. The validation split is moved out of `data`. Notes go to the runtime's listener. `options`
