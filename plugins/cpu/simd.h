@@ -32,7 +32,7 @@ typedef __m256i native_integers;
 // take many minutes to compile.
 #if defined(SANITIZED)
 #define INLINE static inline
-#define UNROLLED
+#define UNROLLED_FOR for
 #else
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED_FOR _Pragma("GCC unroll 32") for
