@@ -108,6 +108,9 @@ bool arena_reserve(hone_runtime *runtime, int memory, size_t bytes, hone_error *
     if (bytes <= self->bytes)
         return true;
     arena_release(runtime, memory);
+    // Growing means faulting every page in again, and the host's pages cost nothing until they are touched.
+    if (memory == HOST_MEMORY)
+        bytes += bytes / 4;
     while (self->bytes < bytes) {
         size_t piece = MIN(bytes - self->bytes, memory_largest_buffer(runtime, memory));
         if (!LIST_RESERVE(&self->pieces, self->pieces.count + 1, error) ||

@@ -2,11 +2,11 @@
 // A format never changes, so any number of threads may use one at once.
 #pragma once
 
+#include "llm/tokenizer/keys.h"
 #include "llm/tokenizer/tokenizer.h"
 #include <cJSON.h>
 #include <hone/chat_format.h>
 
-#define CHAT_TEMPLATE_KEY "tokenizer.chat_template"
 #define CHAT_TOOL_TEMPLATE_KEY "tokenizer.chat_template.tool_use"
 
 enum { CHAT_NO_LABEL = -100 };

@@ -13,7 +13,7 @@ static hone_chat_format_options read_options(const hone_chat_format_options *opt
 }
 
 bool chat_format_exists(const metadata *keys, const hone_chat_format_options *options) {
-    return read_options(options).chat_template || *metadata_string(keys, CHAT_TEMPLATE_KEY, "");
+    return read_options(options).chat_template || *metadata_string(keys, KEY_CHAT_TEMPLATE, "");
 }
 
 static bool is_text(const char *bytes, size_t size) {
@@ -59,7 +59,7 @@ static char *read_template_file(const char *path, hone_error *error) {
 
 static char *find_source(const metadata *keys, const char *chosen, hone_error *error) {
     const char *source =
-        chosen ? chat_builtin_template(chosen) : metadata_string(keys, CHAT_TEMPLATE_KEY, "");
+        chosen ? chat_builtin_template(chosen) : metadata_string(keys, KEY_CHAT_TEMPLATE, "");
     if (!source)
         return read_template_file(chosen, error);
     if (*source)
@@ -215,10 +215,10 @@ const char *chat_format_source(const chat_format *format) {
 }
 
 bool chat_store_template(metadata *keys, const char *source, hone_error *error) {
-    if (!source || !strcmp(source, metadata_string(keys, CHAT_TEMPLATE_KEY, "")))
+    if (!source || !strcmp(source, metadata_string(keys, KEY_CHAT_TEMPLATE, "")))
         return true;
-    metadata_remove(keys, CHAT_TEMPLATE_KEY); // with its variants, which would be taken in its place
-    return !*source || metadata_set_string(keys, CHAT_TEMPLATE_KEY, source, error);
+    metadata_remove(keys, KEY_CHAT_TEMPLATE); // with its variants, which would be taken in its place
+    return !*source || metadata_set_string(keys, KEY_CHAT_TEMPLATE, source, error);
 }
 
 uint64_t chat_format_hash(const chat_format *format) {

@@ -69,7 +69,7 @@ static bool set_template(hone_model *model, const hone_export_options *options, 
                                            (format = chat_format_new(tokenizer, keys, &named, error)) &&
                                            (text = chat_format_source(format))
                                      : find_trained_template(options, &text, error);
-    if (ok && text && !format && strcmp(text, metadata_string(keys, CHAT_TEMPLATE_KEY, "")) != 0)
+    if (ok && text && !format && strcmp(text, metadata_string(keys, KEY_CHAT_TEMPLATE, "")) != 0)
         report_note(&model->listener, "%s",
                     *text ? "storing the chat template that the adapter was trained with"
                           : "storing no chat template, as the adapter was trained with --raw");

@@ -114,8 +114,8 @@ static bool set_template(const hone_tokenizer *tokenizer, const char *name, meta
                          hone_error *error) {
     chat_format *format = chat_format_new(
         tokenizer, keys, &(hone_chat_format_options){sizeof(hone_chat_format_options), name}, error);
-    metadata_remove(keys, CHAT_TEMPLATE_KEY); // and so the old one's variant for tools
-    bool ok = format && metadata_set_string(keys, CHAT_TEMPLATE_KEY, chat_format_source(format), error);
+    metadata_remove(keys, KEY_CHAT_TEMPLATE); // and so the old one's variant for tools
+    bool ok = format && metadata_set_string(keys, KEY_CHAT_TEMPLATE, chat_format_source(format), error);
     chat_format_free(format);
     return ok;
 }

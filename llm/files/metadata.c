@@ -1,5 +1,7 @@
 #include "metadata.h"
 
+#include "core/support/report.h"
+
 #include "llm/base/text.h"
 
 #include <math.h>
@@ -209,9 +211,17 @@ static bool override_one(metadata *store, const char *override, hone_error *erro
     return ok || HONE_FAIL(error, error->status, "--override-kv %s: %s", override, error->message);
 }
 
-bool metadata_override(metadata *store, const char *const *overrides, hone_error *error) {
+bool metadata_override(metadata *store, const char *const *overrides, const hone_listener *listener,
+                       hone_error *error) {
     bool ok = true;
-    for (; ok && overrides && *overrides; overrides++)
+    for (; ok && overrides && *overrides; overrides++) {
+        size_t count = store->count;
         ok = override_one(store, *overrides, error);
+        if (ok && store->count > count)
+            report_note(listener,
+                        "--override-kv: the model has no key %.*s, so it is added; if that is a surprise, "
+                        "check its spelling",
+                        (int)strcspn(*overrides, "="), *overrides);
+    }
     return ok;
 }

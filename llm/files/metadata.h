@@ -74,4 +74,5 @@ bool metadata_set_array(metadata *store, const char *key, metadata_type type, co
 bool metadata_set(metadata *store, const metadata_entry *entry, hone_error *error);
 
 // Applies each KEY=TYPE:VALUE of a list that ends with NULL, or is NULL. TYPE is int, float, bool or str.
-bool metadata_override(metadata *store, const char *const *overrides, hone_error *error);
+bool metadata_override(metadata *store, const char *const *overrides, const hone_listener *listener,
+                       hone_error *error);

@@ -87,8 +87,8 @@ const metadata *adapter_chat_keys(const hone_model *model, const hone_scaled_ada
     const metadata *keys = &model->source->metadata;
     for (size_t i = 0; i < count; i++) {
         const char *template = adapters[i].adapter->chat_template;
-        if (template && strcmp(template, metadata_string(keys, CHAT_TEMPLATE_KEY, "")) != 0)
-            return metadata_set_string(trained, CHAT_TEMPLATE_KEY, template, error) ? trained : NULL;
+        if (template && strcmp(template, metadata_string(keys, KEY_CHAT_TEMPLATE, "")) != 0)
+            return metadata_set_string(trained, KEY_CHAT_TEMPLATE, template, error) ? trained : NULL;
     }
     return keys;
 }

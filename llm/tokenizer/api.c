@@ -10,7 +10,7 @@ source *tokenizer_open_source(const char *name, const char *const *overrides, co
     const source_tensor *embedding = source_find(opened, "token_embd.weight");
     if ((!opened->folder || tokenizer_read_folder(opened->folder, embedding ? embedding->shape.rows : 0,
                                                   &opened->metadata, error)) &&
-        metadata_override(&opened->metadata, overrides, error))
+        metadata_override(&opened->metadata, overrides, listener, error))
         return opened;
     source_free(opened);
     return NULL;
@@ -29,7 +29,8 @@ hone_tokenizer *hone_tokenizer_open(const char *model, const char *const *overri
     hone_tokenizer *tokenizer = NULL;
     if (file_is_folder(model)) { // which need hold no weights
         metadata keys = {0};
-        if (tokenizer_read_folder(model, 0, &keys, error) && metadata_override(&keys, overrides, error))
+        if (tokenizer_read_folder(model, 0, &keys, error) &&
+            metadata_override(&keys, overrides, listener, error))
             tokenizer = named_tokenizer(model, &keys, listener, error);
         metadata_clear(&keys);
         return tokenizer;

@@ -131,7 +131,8 @@ static void flag_tokens(vocabulary *words, const metadata *keys, const char *key
 static void flag_phi3_markers(vocabulary *words, const metadata *keys) {
     bool named = false;
     for (const char *name = metadata_string(keys, "general.name", ""); *name; name++)
-        named = named || !strncasecmp(name, "phi-3", 5) || !strncasecmp(name, "phi3", 4);
+        named = named || !strncasecmp(name, "phi-3", 5) || !strncasecmp(name, "phi 3", 5) ||
+                !strncasecmp(name, "phi3", 4);
     if (!named || words->byte_level || metadata_find(keys, KEY_STRIP_AFTER) || metadata_find(keys, KEY_NFC))
         return;
     for (int32_t id = 0; id < words->count; id++) {

@@ -26,8 +26,11 @@ static bool packed_loss(hone_model *model, hone_runtime *runtime, evaluation *jo
                            {NETWORK_LOSSES, tokens, .memory_budget = options->memory_budget},
                            show_progress,
                            job};
-    bool ok = runner.net && batch_fit(runner.net, job->walk.data, &runner.request, error) &&
-              batch_mean_loss(&job->walk, &runner, &job->done, loss, error);
+    bool ok = runner.net && batch_fit(runner.net, job->walk.data, &runner.request, error);
+    if (!ok && runner.net && error->status == HONE_NO_MEMORY)
+        hone_error_set(error, HONE_NO_MEMORY, "%s; allow more with --memory, or cut sequences with -c",
+                       error->message);
+    ok = ok && batch_mean_loss(&job->walk, &runner, &job->done, loss, error);
     network_free(runner.net);
     return ok;
 }

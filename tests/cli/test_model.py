@@ -129,3 +129,11 @@ def test_activations_past_the_range_of_f16_are_kept(hone, rows):
     model = write_model(hone.folder / "huge.gguf", "gemma3", tensors=huge)
     # The norms after attention and after the feed-forward take the factor out again.
     assert loss(hone, model, rows, precision="auto") == pytest.approx(loss(hone, "m.gguf", rows), rel=1e-2)
+
+
+def test_an_override_of_a_key_that_the_model_lacks_is_pointed_out(hone, tmp_path):
+    model = write_model(tmp_path / "model.gguf")
+    assert (
+        "no key llama.rope.freq_bas," in hone(*run(model, "--override-kv", "llama.rope.freq_bas=float:1")).err
+    )
+    assert "no key" not in hone(*run(model, "--override-kv", "llama.context_length=int:64")).err

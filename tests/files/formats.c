@@ -94,7 +94,8 @@ static void overrides_are_typed_and_checked(void **state) {
     (void)state;
     metadata keys = {0};
     assert_ok(metadata_override(
-        &keys, (const char *[]){"s=str:a:b=c", "n=int:-3", "f=float:0.5", "b=bool:true", NULL}, &error));
+        &keys, (const char *[]){"s=str:a:b=c", "n=int:-3", "f=float:0.5", "b=bool:true", NULL}, NULL,
+        &error));
     assert_string_equal(metadata_string(&keys, "s", ""), "a:b=c");
     assert_int_equal(metadata_integer(&keys, "n", 0), -3);
     assert_true(metadata_number(&keys, "f", 0) == 0.5 && metadata_flag(&keys, "b", false));
@@ -102,7 +103,8 @@ static void overrides_are_typed_and_checked(void **state) {
                                            {"n=str:x", "holds a number"}, {"n=long:1", "int, float"},
                                            {"b=bool:2", "true or false"}, {"f=float:nan", "not a float"}};
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
-        assert_fails(metadata_override(&keys, (const char *[]){wrong[i][0], NULL}, &error), wrong[i][1]);
+        assert_fails(metadata_override(&keys, (const char *[]){wrong[i][0], NULL}, NULL, &error),
+                     wrong[i][1]);
     metadata_clear(&keys);
 }
 
@@ -130,7 +132,7 @@ static void k_is_interleaved_by_its_own_head_count(void **state) {
                                 (const char *[]){"general.architecture=str:llama",
                                                  "llama.attention.head_count=int:2",
                                                  "llama.attention.head_count_kv=int:1", NULL},
-                                &error));
+                                NULL, &error));
     static const struct {
         const char *name;
         hone_shape shape;

@@ -46,7 +46,7 @@ static metadata make_keys(const example *given) {
               learner_finish(student, LEARN_FEWEST_TOKENS + 1, &keys, &error) &&
               metadata_set_number(&keys, KEY_ADD_BOS, METADATA_BOOL, given->add_bos, &error) &&
               (!given->template_text ||
-               metadata_set_string(&keys, CHAT_TEMPLATE_KEY, given->template_text, &error)));
+               metadata_set_string(&keys, KEY_CHAT_TEMPLATE, given->template_text, &error)));
     learner_free(student);
     return keys;
 }

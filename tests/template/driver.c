@@ -28,7 +28,7 @@ static bool render(const cJSON *request, cJSON *reply, hone_error *error) {
 static bool converse(const hone_tokenizer *tokenizer, metadata *keys, const cJSON *request, cJSON *reply,
                      hone_error *error) {
     const char *text = json_string(request, "template", NULL);
-    if (text && !metadata_set_string(keys, CHAT_TEMPLATE_KEY, text, error))
+    if (text && !metadata_set_string(keys, KEY_CHAT_TEMPLATE, text, error))
         return false;
     chat_format *format = chat_format_new(tokenizer, keys, NULL, error);
     chat_conversation conversation = {json_member(request, "messages"), json_member(request, "tools"),
