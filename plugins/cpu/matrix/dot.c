@@ -2,7 +2,7 @@
 // is unpacked straight into dot products: in int8 the blocks' own codes meet bytes of the left operand.
 #include "matrix.h"
 
-enum { VECTOR_VALUES = 4 * LANES, ROWS_AT_ONCE = 4, TASK_BYTES = 1 << 17, FETCH_AHEAD_BYTES = 4096 };
+enum { VECTOR_VALUES = 4 * LANES, ROWS_AT_ONCE = 4, TASK_BYTES = 1 << 20, FETCH_AHEAD_BYTES = 8192 };
 
 // VECTOR_VALUES of a left row. Each lane has four neighbours as bytes, and a scale of its own, which
 // costs nothing here and leaves no outlier more than three others to spoil.
@@ -65,7 +65,7 @@ typedef struct dot_block {
 
 INLINE void fetch_ahead(const void *place, int bytes) {
     UNROLLED_FOR (int i = 0; i < bytes; i += CACHE_LINE)
-        __builtin_prefetch((const char *)place + FETCH_AHEAD_BYTES + i);
+        __builtin_prefetch((const char *)place + FETCH_AHEAD_BYTES + i, 0, 2);
 }
 
 // The codes of one vector. It is two runs, one, or the half that `part` says.
