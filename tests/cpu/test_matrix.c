@@ -116,7 +116,8 @@ static void assert_expected(trial *t) {
             run_both_ways(t, start, plugin_isa(isa), 3);
             for (int i = 0; i < t->call.count; i++) {
                 const hone_tensor *tensor = &t->call.tensors[i];
-                assert_true(alone[i] && memcmp(tensor_data(tensor), alone[i], hone_shape_bytes(tensor->shape)) == 0);
+                assert_true(alone[i] &&
+                            memcmp(tensor_data(tensor), alone[i], hone_shape_bytes(tensor->shape)) == 0);
                 double rounding = tensor->shape.type == HONE_BF16 ? 4e-3 : 0;
                 if (t->expected[i])
                     assert_values(tensor, t->expected[i], TOLERANCES[precision] + rounding, plugin_isa(isa));
