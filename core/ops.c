@@ -138,7 +138,7 @@ static bool infer_linear(const hone_shape *const in[], const double attribute[],
             out[HONE_LINEAR_LOW + p] = (hone_shape){HONE_F32, x->rows, a->rows};
     }
     return expect(x, "x", ACTIVATIONS, ANY, ANY, error) &&
-           expect(in[HONE_LINEAR_POSITIONS], "positions", INTEGERS, x->rows, 1, error) &&
+
            expect(in[HONE_LINEAR_ADDEND], "the addend", ACTIVATIONS, x->rows, out[HONE_LINEAR_Y].columns,
                   error);
 }
@@ -257,8 +257,8 @@ const hone_op builtin_ops[] = {
         .input_count = HONE_LINEAR_INPUTS,
         .attribute_count = HONE_LINEAR_ATTRIBUTES,
         .required = HONE_SLOT(HONE_LINEAR_X) | HONE_SLOT(HONE_LINEAR_WEIGHT),
-        .differentiable = BELOW(HONE_LINEAR_POSITIONS),
-        .saved_inputs = BELOW(HONE_LINEAR_POSITIONS) & ~HONE_SLOT(HONE_LINEAR_ADDEND),
+        .differentiable = BELOW(HONE_LINEAR_INPUTS),
+        .saved_inputs = BELOW(HONE_LINEAR_INPUTS) & ~HONE_SLOT(HONE_LINEAR_ADDEND),
         .saved_outputs = BELOW(HONE_LINEAR_PROJECTIONS) << HONE_LINEAR_LOW,
         .infer = infer_linear,
     },

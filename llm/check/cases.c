@@ -64,8 +64,8 @@ const check_case check_cases[] = {
       WEIGHT(32, 256), NONE, LORA(32, 256, 5)}, {0, 2, 0, 0.5}},
     {"linear", "a trained weight and an addend", CASE_MULTIPLIES | CASE_OUTPUT_TYPE, 1,
      {ACTIVATIONS(131, 90), ACTIVATIONS(131, 150), TRAINED(150, 90), TRAINED(1, 150)}},
-    {"linear", "first tokens", CASE_MULTIPLIES, 1,
-     {ACTIVATIONS(45, 512), NONE, WEIGHT(70, 512), [HONE_LINEAR_POSITIONS] = {ROLE_INDICES, 45, 1, 6}}},
+    {"linear", "a sensitive layer", CASE_MULTIPLIES, 1,
+     {ACTIVATIONS(45, 512), NONE, WEIGHT(70, 512)}, {[HONE_LINEAR_SENSITIVITY] = HONE_UPSETS_GRADIENTS}},
 
     // Their attributes go on with the scale, the window and the soft cap.
     ATTENTION("one head", 181, whole_181, 1, 1, 64, 0.125),

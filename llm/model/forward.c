@@ -16,7 +16,7 @@ typedef struct builder {
     // Of the block being built.
     const module *parts;
     hone_type activations;
-    hone_value sink_positions; // the positions in the early layers, where attention sinks form; else zero
+    int sensitivity;
 } builder;
 
 static bool has(const builder *b, architecture_feature feature) {
@@ -68,7 +68,7 @@ static hone_value project(const builder *b, hone_value x, model_part first, int 
                           hone_type type) {
     hone_node node = {
         "linear", {[HONE_LINEAR_X] = x, [HONE_LINEAR_ADDEND] = addend}, {[HONE_LINEAR_OUTPUT_TYPE] = type}};
-    node.input[HONE_LINEAR_POSITIONS] = b->sink_positions;
+    node.attribute[HONE_LINEAR_SENSITIVITY] = b->sensitivity;
     for (int p = 0; p < count; p++) {
         for (module_slot slot = 0; slot < MODULE_SLOTS; slot++)
             node.input[HONE_LINEAR_WEIGHT + p * HONE_LINEAR_STRIDE + slot] = weight(b, first + p, slot);
@@ -207,7 +207,9 @@ forward_values forward_build(const network *net, const network_request *request,
     hone_value stream = embed(&b);
     for (int layer = 0; layer < b.settings->sizes.layers; layer++) {
         begin_block(&b, PART_FIRST_OF_LAYER, layer);
-        b.sink_positions = layer < b.settings->sizes.layers / 2 ? b.values.positions : 0;
+        if (request->result == NETWORK_GRADIENTS) // attention sinks form in the early layers
+            b.sensitivity =
+                layer < b.settings->sizes.layers / 2 ? HONE_UPSETS_GRADIENTS : HONE_AFFECTS_GRADIENTS;
         stream = transform(&b, layer, stream);
     }
     begin_block(&b, PART_OUTPUT, 0);

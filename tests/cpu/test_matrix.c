@@ -297,28 +297,19 @@ static void linear_is_not_swamped_by_an_outlier_column(void **state) {
     assert_linear(t);
 }
 
-// x holds only 1 and -1, so a row that meets the weight unrounded comes out exact.
-static void linear_leaves_the_weight_unrounded_for_a_first_token(void **state) {
-    enum { TOKENS = 40, IN = 96, OUT = 50, SECOND_START = 23 };
-    trial *t = linear_trial(*state, (shape){HONE_Q8_0, HONE_F32, TOKENS, IN, {OUT, 20}, 4, true});
+static void a_sensitive_forward_in_int8_is_the_one_in_bf16(void **state) {
+    enum { TOKENS = 40, OUT = 50 };
+    trial *t = linear_trial(*state, (shape){HONE_Q8_0, HONE_F32, TOKENS, 96, {OUT, 20}, 4, true});
     hone_launch *launch = &t->call.launch;
-    launch->input[HONE_LINEAR_POSITIONS] = call_tensor(&t->call, HONE_I32, TOKENS, 1, 0);
-    float *x = tensor_data(launch->input[HONE_LINEAR_X]);
-    for (int i = 0; i < TOKENS * IN; i++) {
-        x[i] = x[i] < 0 ? -1 : 1;
-        ((int32_t *)tensor_data(launch->input[HONE_LINEAR_POSITIONS]))[i / IN] = i / IN % SECOND_START;
-    }
-    launch->precision = HONE_PRECISION_F32;
-    run_both_ways(t, NULL, plugin_isa(0), 1);
-    matrix exact = values(t, launch->output[0]);
-    launch->precision = HONE_PRECISION_INT8;
+    launch->attribute[HONE_LINEAR_SENSITIVITY] = HONE_UPSETS_GRADIENTS;
     for (int isa = 0; plugin_isa(isa); isa++) {
+        float in_bf16[TOKENS * OUT];
+        launch->precision = HONE_PRECISION_BF16;
         run_both_ways(t, NULL, plugin_isa(isa), 1);
-        for (int row = 0; row < TOKENS; row += SECOND_START) {
-            hone_tensor y = {
-                sizeof y, {HONE_F32, 1, OUT}, {(float *)tensor_data(launch->output[0]) + row * OUT}};
-            assert_values(&y, at(exact, row, 0), TOLERANCES[HONE_PRECISION_F32], plugin_isa(isa));
-        }
+        memcpy(in_bf16, tensor_data(launch->output[0]), sizeof in_bf16);
+        launch->precision = HONE_PRECISION_INT8;
+        run_both_ways(t, NULL, plugin_isa(isa), 1);
+        assert_memory_equal(in_bf16, tensor_data(launch->output[0]), sizeof in_bf16);
     }
     assert_linear(t);
 }
@@ -467,7 +458,7 @@ int main(void) {
         cmocka_unit_test_prestate(linear_counts_an_unused_output_as_zero_gradient, &t),
         cmocka_unit_test_prestate(linear_gives_lora_gradients_without_the_inputs, &t),
         cmocka_unit_test_prestate(linear_is_not_swamped_by_an_outlier_column, &t),
-        cmocka_unit_test_prestate(linear_leaves_the_weight_unrounded_for_a_first_token, &t),
+        cmocka_unit_test_prestate(a_sensitive_forward_in_int8_is_the_one_in_bf16, &t),
         cmocka_unit_test_prestate(linear_keeps_nan_and_infinity_in_their_own_row, &t),
         cmocka_unit_test_prestate(head_loss_is_the_cross_entropy_across_slabs_of_vocabulary, &t),
         cmocka_unit_test_prestate(head_loss_keeps_the_small_gradient_of_a_sure_token, &t),

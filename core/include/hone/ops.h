@@ -44,8 +44,8 @@ enum { HONE_SILU, HONE_GELU };
 // "linear": up to three projections of one x. For projection p, with its own inputs and scale:
 //     low_p = x lora_a^T        y_p = x weight^T + bias + lora_scale * low_p lora_b^T
 // and y_0 also gets the addend. low_p is F32, is there only for the backward, and has no gradient.
-// Positions change no formula. They point out the first token of each sequence, in which a model builds
-// its attention sink: rounding that token as coarsely as the others can upset the whole gradient.
+// SENSITIVITY changes no formula. It says how much errors in y matter, for the forward to weigh against
+// the speed of int8.
 enum { HONE_LINEAR_PROJECTIONS = 3 };
 enum {
     HONE_LINEAR_X,      // activations, tokens x in
@@ -55,15 +55,19 @@ enum {
     HONE_LINEAR_LORA_A, // [F32, rank x in]
     HONE_LINEAR_LORA_B, // [F32, out x rank]
     HONE_LINEAR_STRIDE = 4,
-    // [I32, tokens x 1], as for "rope"
-    HONE_LINEAR_POSITIONS = HONE_LINEAR_WEIGHT + HONE_LINEAR_PROJECTIONS * HONE_LINEAR_STRIDE,
-    HONE_LINEAR_INPUTS
+    HONE_LINEAR_INPUTS = HONE_LINEAR_WEIGHT + HONE_LINEAR_PROJECTIONS * HONE_LINEAR_STRIDE
 };
 enum { HONE_LINEAR_Y, HONE_LINEAR_LOW = HONE_LINEAR_PROJECTIONS }; // outputs, each + p
 enum {
     HONE_LINEAR_OUTPUT_TYPE,
     HONE_LINEAR_LORA_SCALE, // + p
-    HONE_LINEAR_ATTRIBUTES = HONE_LINEAR_LORA_SCALE + HONE_LINEAR_PROJECTIONS
+    HONE_LINEAR_SENSITIVITY = HONE_LINEAR_LORA_SCALE + HONE_LINEAR_PROJECTIONS,
+    HONE_LINEAR_ATTRIBUTES
+};
+enum {
+    HONE_AFFECTS_RESULTS,   // only a loss or logits
+    HONE_AFFECTS_GRADIENTS, // which are far more delicate
+    HONE_UPSETS_GRADIENTS,  // through many later layers that magnify the errors
 };
 
 // "attention": y = softmax(cap(scale * q k^T)) v for each head, where cap(s) = c tanh(s / c) for a

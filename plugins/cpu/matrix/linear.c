@@ -40,60 +40,17 @@ static projection projection_of(const hone_launch *launch, int index, int64_t fi
         .lora_b_gradient = parameter_gradient(launch, slot + HONE_LINEAR_LORA_B, first)};
 }
 
-// Rows of a slice, few enough for dot products.
-typedef struct row_list {
-    int count;
-    int64_t rows[FEW_ROWS];
-} row_list;
-
-// A first token that nothing follows, such as padding, does not count.
-static row_list first_tokens(const matrix_work *work, cpu_rows positions) {
-    row_list list = {work->planning && positions.rows ? FEW_ROWS : 0};
-    const int32_t *position = (const int32_t *)positions.data;
-    for (int64_t row = 0; row + 1 < positions.rows && list.count < FEW_ROWS; row++)
-        if (position[row] == 0 && position[row + 1] == 1)
-            list.rows[list.count++] = row;
-    return list;
-}
-
-static cpu_rows gather(matrix_work *work, cpu_rows from, const row_list *list) {
-    if (!from.rows)
-        return from;
-    cpu_rows to = matrix_take_rows(work, list->count, from.columns);
-    for (int i = 0; i < to.rows; i++)
-        copy(work, rows_slice(from, list->rows[i], 1), rows_slice(to, i, 1));
-    return to;
-}
-
-static void scatter(const matrix_work *work, cpu_rows from, const row_list *list, cpu_rows to) {
-    for (int i = 0; i < from.rows; i++)
-        copy(work, rows_slice(from, i, 1), rows_slice(to, list->rows[i], 1));
-}
-
-// Computes the listed rows again. Dot products take the weight as it is, and round x very little.
-static void refine(matrix_work *work, cpu_rows x, const projection *p, const row_list *list) {
-    projection few = *p;
-    few.addend = gather(work, p->addend, list);
-    few.y = gather(work, p->y, list);
-    few.low = gather(work, p->low, list);
-    projection_forward(work, matrix_pack(work, gather(work, x, list), LEFT_RIGHT_T, work->arithmetic, 1),
-                       &few);
-    scatter(work, few.y, list, p->y);
-    scatter(work, few.low, list, p->low);
-}
-
 static void forward_slice(matrix_work *work, const hone_launch *launch, cpu_rows x, int64_t first) {
+    // AVX2's int8 is the coarser. Dot products, which serve few rows, take the weight as it is anyway.
+    int too_much = TILE_PAIRS_SATURATE ? HONE_AFFECTS_GRADIENTS : HONE_UPSETS_GRADIENTS;
+    if (launch->attribute[HONE_LINEAR_SENSITIVITY] >= too_much && x.rows > FEW_ROWS)
+        work->arithmetic = work->float_arithmetic;
     matrix_left packed = matrix_pack(work, x, LEFT_RIGHT_T, work->arithmetic, 1);
-    row_list sinks = {0};
-    if (work->arithmetic == HONE_PRECISION_INT8 && x.rows > FEW_ROWS)
-        sinks = first_tokens(work, rows_slice(rows_of(launch->input[HONE_LINEAR_POSITIONS]), first, x.rows));
     for (int index = 0; index < HONE_LINEAR_PROJECTIONS; index++) {
         projection p = projection_of(launch, index, first, x.rows);
         if (!p.weight.rows)
             break;
         projection_forward(work, packed, &p);
-        if (sinks.count)
-            refine(work, x, &p, &sinks);
     }
 }
 
