@@ -3,6 +3,7 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
+# shellcheck disable=SC2034 # the scripts that source this use it
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config ca-certificates libcjson-dev libpcre2-dev
     libutf8proc-dev libxxhash-dev libcsv-dev libcurl4-openssl-dev libssl-dev libedit-dev)
 

@@ -46,7 +46,7 @@ static int reduce(group *self, sum job) {
             nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
         code = MPI_Test(&request, &finished, MPI_STATUS_IGNORE);
     }
-    return code;
+    return code; // NOLINT(clang-analyzer-optin.mpi.MPI-Checker): MPI_Test ends the request
 }
 
 static void *serve(void *argument) {

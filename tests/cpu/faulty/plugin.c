@@ -48,8 +48,8 @@ static bool describe(int index, hone_device_info *info, hone_error *error) {
     return index == 0 || HONE_FAIL(error, HONE_DEVICE, "there is one faulty device");
 }
 
-static void *open_device(const hone_host *host, int index, const hone_device_option *options, hone_device_info *info,
-                         hone_error *error) {
+static void *open_device(const hone_host *host, int index, const hone_device_option *options,
+                         hone_device_info *info, hone_error *error) {
     (void)host, (void)index, (void)info, (void)error;
     return strdup(options->key ? options->value : "");
 }
