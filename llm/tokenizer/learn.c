@@ -2,6 +2,7 @@
 // lists the places where it has stood, so a merge costs only as much as it changes.
 #include "llm/tokenizer/learn.h"
 
+#include "llm/base/heap.h"
 #include "llm/base/text.h"
 #include "llm/tokenizer/alphabet.h"
 #include "llm/tokenizer/keys.h"
@@ -39,6 +40,8 @@ typedef struct candidate {
     int32_t pair;
 } candidate;
 
+typedef LIST(candidate) candidate_heap;
+
 // Numbers its keys from 0, in the order in which they come.
 typedef struct numbering {
     struct slot {
@@ -56,7 +59,7 @@ struct learner {
     numbering pair_numbers;
     LIST(pair) pairs;
     LIST(place) places;
-    LIST(candidate) heap;
+    candidate_heap heap;
     LIST(char *) tokens, merges; // in GPT-2's alphabet
 };
 
@@ -145,31 +148,11 @@ static bool outranks(candidate a, candidate b) {
     return a.count != b.count ? a.count > b.count : a.pair < b.pair;
 }
 
+DEFINE_HEAP(candidate_heap, candidate, outranks)
+
 static bool enqueue(learner *student, int32_t number, hone_error *error) {
     candidate added = {student->pairs.items[number].count, number};
-    if (added.count < 2)
-        return true;
-    if (!LIST_PUSH(&student->heap, added, error))
-        return false;
-    candidate *heap = student->heap.items;
-    size_t at = student->heap.count - 1;
-    for (; at && outranks(added, heap[(at - 1) / 2]); at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = added;
-    return true;
-}
-
-static candidate dequeue(learner *student) {
-    candidate *heap = student->heap.items, top = heap[0], last = heap[--student->heap.count];
-    size_t at = 0;
-    for (size_t child; (child = at * 2 + 1) < student->heap.count; at = child) {
-        child += child + 1 < student->heap.count && outranks(heap[child + 1], heap[child]);
-        if (!outranks(heap[child], last))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = last;
-    return top;
+    return added.count < 2 || heap_push(&student->heap, added, error);
 }
 
 // Takes the string, which is NULL if it could not be made.
@@ -206,7 +189,7 @@ static bool learn_merges(learner *student, size_t most_tokens, hone_error *error
             ok = enqueue(student, (int32_t)queued++, error);
         if (!ok || !student->heap.count)
             break;
-        candidate top = dequeue(student);
+        candidate top = heap_pop(&student->heap);
         pair best = student->pairs.items[top.pair];
         ok = best.count == top.count ? merge(student, best, error) : enqueue(student, top.pair, error);
     }

@@ -1,5 +1,6 @@
 #include "llm/tokenizer/merge.h"
 
+#include "llm/base/heap.h"
 #include <utf8proc.h>
 
 #define XXH_INLINE_ALL
@@ -18,6 +19,8 @@ typedef struct candidate {
     int32_t begin, end, merged;
 } candidate;
 
+typedef LIST(candidate) candidate_heap;
+
 // One cache line.
 typedef struct cached_word {
     uint8_t length, count;
@@ -35,7 +38,7 @@ struct merger {
     const char *word;
     int32_t length;
     LIST(symbol) symbols;
-    LIST(candidate) heap;
+    candidate_heap heap;
     LIST(word_token) tokens;
     cached_word cache[CACHED_WORDS];
 };
@@ -63,32 +66,7 @@ static bool comes_first(candidate a, candidate b) {
     return a.rank < b.rank || (a.rank == b.rank && a.begin < b.begin);
 }
 
-static bool heap_push(merger *merge, candidate next, hone_error *error) {
-    if (!LIST_PUSH(&merge->heap, next, error))
-        return false;
-    candidate *heap = merge->heap.items;
-    size_t at = merge->heap.count - 1;
-    for (; at && comes_first(next, heap[(at - 1) / 2]); at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = next;
-    return true;
-}
-
-static candidate heap_pop(merger *merge) {
-    candidate *heap = merge->heap.items;
-    candidate first = heap[0];
-    candidate last = heap[--merge->heap.count];
-    size_t at = 0;
-    for (size_t child = 1; child < merge->heap.count; child = 2 * at + 1) {
-        child += child + 1 < merge->heap.count && comes_first(heap[child + 1], heap[child]);
-        if (!comes_first(heap[child], last))
-            break;
-        heap[at] = heap[child];
-        at = child;
-    }
-    heap[at] = last;
-    return first;
-}
+DEFINE_HEAP(candidate_heap, candidate, comes_first)
 
 // Queues the merge of the symbol at `begin` with the next, if there is such a merge.
 static bool propose(merger *merge, int32_t begin, hone_error *error) {
@@ -98,11 +76,13 @@ static bool propose(merger *merge, int32_t begin, hone_error *error) {
     const symbol *right = &symbols[symbols[begin].end];
     if (merge->words->pairs) {
         const token_pair *pair = vocabulary_pair(merge->words, symbols[begin].id, right->id);
-        return !pair || heap_push(merge, (candidate){pair->rank, begin, right->end, pair->merged}, error);
+        return !pair ||
+               heap_push(&merge->heap, (candidate){pair->rank, begin, right->end, pair->merged}, error);
     }
     int32_t id = vocabulary_word(merge->words, merge->word + begin, right->end - begin);
     return id == NO_TOKEN ||
-           heap_push(merge, (candidate){-merge->words->tokens[id].score, begin, right->end, id}, error);
+           heap_push(&merge->heap, (candidate){-merge->words->tokens[id].score, begin, right->end, id},
+                     error);
 }
 
 // A byte, or for SentencePiece a character. Some byte-level vocabularies lack a few bytes, which their
@@ -134,7 +114,7 @@ static bool merge_symbols(merger *merge, hone_error *error) {
             return false;
     }
     while (merge->heap.count) {
-        candidate best = heap_pop(merge);
+        candidate best = heap_pop(&merge->heap);
         symbol *left = &symbols[best.begin];
         if (!left->end || left->end >= best.end || symbols[left->end].end != best.end)
             continue;
