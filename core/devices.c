@@ -174,12 +174,13 @@ static const request *find_twin(const request *requests, int count, const reques
 
 // Ranks on one machine take turns over the devices that are like the one found.
 static void take_local_turn(const hone_team *team, request *wanted) {
-    request alike[MAX_DEVICES];
+    request alike[HONE_MAX_DEVICES];
     request next = *wanted;
     hone_error ignored;
     int count = 0;
     for (next.index = 0;
-         count < MAX_DEVICES && device_describe(next.plugin, next.index, &next.info, &ignored); next.index++)
+         count < HONE_MAX_DEVICES && device_describe(next.plugin, next.index, &next.info, &ignored);
+         next.index++)
         if (next.info.kind == wanted->info.kind)
             alike[count++] = next;
     if (count)
@@ -208,10 +209,10 @@ static bool open_requests(hone_runtime *runtime, request *requests, int count, h
 
 bool devices_open(hone_runtime *runtime, const cJSON *config, hone_error *error) {
     const cJSON *list = cJSON_GetObjectItemCaseSensitive(config, "devices");
-    if (list && (!cJSON_IsArray(list) || cJSON_GetArraySize(list) >= MAX_DEVICES))
+    if (list && (!cJSON_IsArray(list) || cJSON_GetArraySize(list) >= HONE_MAX_DEVICES))
         return HONE_FAIL(error, HONE_INVALID, "\"devices\" must be a list of at most %d devices",
-                         MAX_DEVICES - 1);
-    request requests[MAX_DEVICES] = {{.layers = -1, .capture = true}};
+                         HONE_MAX_DEVICES - 1);
+    request requests[HONE_MAX_DEVICES] = {{.layers = -1, .capture = true}};
     int count = 0;
     const cJSON *entry;
     cJSON_ArrayForEach(entry, list) {

@@ -16,7 +16,7 @@ struct hone_plan {
     LIST(stretch) stretches;
     hone_array **exposed; // by value
     size_t value_count;
-    hone_plan_cost costs[MAX_DEVICES];
+    hone_plan_cost costs[HONE_MAX_DEVICES];
     bool bound; // its buffers have addresses, as of `arena_moves`
     uint64_t arena_moves;
     bool warm; // it has run, so libraries have made their first-use allocations

@@ -5,7 +5,7 @@
 #include <hone/runtime.h>
 
 // Memory 0 is the host's. A device with memory of its own has the one after its number.
-enum { MAX_DEVICES = 32, MAX_MEMORIES = MAX_DEVICES + 1, HOST_MEMORY = 0 };
+enum { MAX_MEMORIES = HONE_MAX_DEVICES + 1, HOST_MEMORY = 0 };
 
 typedef struct device {
     hone_device_use use;
@@ -25,7 +25,7 @@ typedef struct arena {
 
 struct hone_runtime {
     registry registry;
-    device devices[MAX_DEVICES];
+    device devices[HONE_MAX_DEVICES];
     int device_count;
     device *cpu; // runs what the others lack; NULL when its plugin is not installed
     arena arenas[MAX_MEMORIES];

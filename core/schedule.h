@@ -54,7 +54,7 @@ typedef struct schedule {
     LIST(buffer) buffers; // the first stands for "absent"
     step_list steps;
     size_t arena_bytes[MAX_MEMORIES];
-    int recomputed_blocks[MAX_DEVICES];
+    int recomputed_blocks[HONE_MAX_DEVICES];
 } schedule;
 
 // Returns the new buffer's number, or zero. Unless its array fixes it, its memory is left open.

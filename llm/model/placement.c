@@ -8,7 +8,7 @@
 
 // The bytes that a trained weight takes with its gradient and AdamW's moments, and the F32 rows, as wide
 // as the model and its feed-forward together, that a token has in flight in one layer.
-enum { TRAINED_BYTES = 16, WORKING_ROWS = 8, MOST_DEVICES = 32 };
+enum { TRAINED_BYTES = 16, WORKING_ROWS = 8 };
 
 // An estimate; the planner has the last word.
 typedef struct demand {
@@ -59,10 +59,9 @@ static int last_resort(const hone_runtime *runtime) {
 void placement_choose(network *net, const network_options *options) {
     demand need = estimate(net, options);
     int left = net->model->settings.sizes.layers;
-    int counts[MOST_DEVICES] = {0}, fits[MOST_DEVICES] = {0}, devices = 0, room = 0;
+    int counts[HONE_MAX_DEVICES] = {0}, fits[HONE_MAX_DEVICES] = {0}, devices = 0, room = 0;
     bool automatic = false;
-    for (const hone_device_use *use;
-         devices < MOST_DEVICES && (use = hone_runtime_device(net->runtime, devices)); devices++) {
+    for (const hone_device_use *use; (use = hone_runtime_device(net->runtime, devices)); devices++) {
         left -= counts[devices] = MIN(left, MAX(use->layers, 0));
         if (use->layers < 0 && !use->host_memory) {
             room += fits[devices] = layers_that_fit(use->info, need);

@@ -23,6 +23,9 @@ HONE_API hone_runtime *hone_runtime_new(const char *config, const hone_listener 
 HONE_API void hone_runtime_free(hone_runtime *runtime);
 HONE_API const hone_listener *hone_runtime_listener(const hone_runtime *runtime);
 
+// A runtime has at most this many devices, counting a CPU that it adds.
+enum { HONE_MAX_DEVICES = 32 };
+
 // A device in use. Devices are numbered from 0, in the config's order.
 typedef struct hone_device_use {
     const char *plugin;
