@@ -105,7 +105,7 @@ static void pack_queries(const backward_job *job, const query_block *block, cons
         work->log_sums[i] = -NO_LOGIT; // a spare lane has no weight
         work->deltas[i] = 0;
     }
-    FOR_EACH_QUERY(query, shape, block) {
+    FOR_EACH_QUERY (query, shape, block) {
         int64_t head = query_head(shape, block, query);
         work->log_sums[query.index] =
             job->log_sums[query.token * shape->kv_heads * shape->group + head] * LOG2_E;

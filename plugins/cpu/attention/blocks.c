@@ -21,7 +21,7 @@ attention_shape attention_shape_of(const hone_launch *launch) {
 
 query_block block_of(const attention_shape *shape, int64_t kv_head, int64_t index, const key_range *ranges) {
     query_block block = {kv_head, index * BLOCK, MIN(BLOCK, shape->tokens * shape->group - index * BLOCK)};
-    FOR_EACH_QUERY(query, shape, &block) {
+    FOR_EACH_QUERY (query, shape, &block) {
         block.begin[query.index] = ranges[query.token].begin;
         block.end[query.index] = ranges[query.token].end;
     }
@@ -70,7 +70,7 @@ static void stage_clear_from(const attention_shape *shape, int64_t first, float 
 }
 
 void stage_queries(const attention_shape *shape, const query_block *block, cpu_rows rows, float *stage) {
-    FOR_EACH_QUERY(query, shape, block) {
+    FOR_EACH_QUERY (query, shape, block) {
         cpu_rows head = rows_from(rows, query.token, query_head(shape, block, query) * shape->head_size);
         stage_head(shape->head_size, shape->pitch, head, stage + query.index * shape->pitch);
     }
@@ -123,7 +123,7 @@ void pack_transposed(const attention_shape *shape, float *stage, uint32_t *words
 void write_queries(const attention_shape *shape, const query_block *block, const float *sums, float *stage,
                    cpu_rows rows) {
     transpose_words(sums, shape->pitch, BLOCK, stage);
-    FOR_EACH_QUERY(query, shape, block) {
+    FOR_EACH_QUERY (query, shape, block) {
         rows_write(rows, query.token, query_head(shape, block, query) * shape->head_size, shape->head_size,
                    stage + query.index * shape->pitch);
     }

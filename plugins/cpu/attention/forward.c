@@ -92,7 +92,7 @@ static void pack_queries(const forward_job *job, const query_block *block, const
     const attention_shape *shape = &job->shape;
     stage_queries(shape, block, job->q, work->stage);
     if (turns) {
-        FOR_EACH_QUERY(query, shape, block) {
+        FOR_EACH_QUERY (query, shape, block) {
             cpu_rows head = rows_of_floats(work->stage + query.index * shape->pitch);
             rope_turn(&job->table, rope_angles(&job->table, turns[query.token]), 1, head, head);
         }
@@ -113,7 +113,7 @@ static void finish(const forward_job *job, const query_block *block, const runni
     write_queries(shape, block, work->sums, work->stage, job->y);
     if (!job->log_sums)
         return;
-    FOR_EACH_QUERY(query, shape, block) {
+    FOR_EACH_QUERY (query, shape, block) {
         job->log_sums[query.token * shape->kv_heads * shape->group + query_head(shape, block, query)] =
             softmax->largest[query.index] / LOG2_E + logf(softmax->total[query.index]);
     }

@@ -1,0 +1,127 @@
+// F32, F16 and BF16 operands as floats: one at a time, or eight, which is 16 or 32 bytes of memory.
+#ifndef HONE_KERNELS_VALUES_H
+#define HONE_KERNELS_VALUES_H
+
+#include "plugins/gpu/kernels/interface.h"
+#include "plugins/gpu/type_table.h"
+
+#define TYPE_CONSTANT(name, number, elements, bytes) CONSTANT(HONE_##name, number);
+HONE_TYPES(TYPE_CONSTANT)
+
+#define LOG2_E 1.44269504089f
+#define EACH_OF_OCTET(i)                                                                                     \
+    UNROLL                                                                                                   \
+    for (uint32_t i = 0u; i < OCTET; i++) // NOLINT(bugprone-macro-parentheses)
+
+STRUCT(octet) {
+    float at[OCTET];
+};
+
+DEVICE uint32_t smaller(uint32_t a, uint32_t b) {
+    return a < b ? a : b;
+}
+
+DEVICE uint32_t larger(uint32_t a, uint32_t b) {
+    return a < b ? b : a;
+}
+
+DEVICE uint32_t octets_in(uint32_t count) {
+    return (count + OCTET - 1u) / OCTET;
+}
+
+// In a dispatch whose groups have GROUP_THREADS threads.
+DEVICE uint32_t thread_in_dispatch() {
+    return GROUP * GROUP_THREADS + THREAD;
+}
+
+DEVICE octet zero_octet() {
+    octet zeros;
+    EACH_OF_OCTET (i)
+        zeros.at[i] = 0.0f;
+    return zeros;
+}
+
+// To the nearest, with ties to even. A NaN stays one.
+DEVICE uint32_t float_bfloat(float value) {
+    uint32_t bits = float_bits(value);
+    return (bits & 0x7fffffffu) > 0x7f800000u ? 0x7fc0u : (bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16;
+}
+
+DEVICE float widen(uint32_t type, uint32_t bits) {
+    return type == HONE_F16 ? half_float(bits) : bits_float(bits << 16);
+}
+
+DEVICE uint32_t narrow(uint32_t type, float value) {
+    return type == HONE_F16 ? float_half(value) : float_bfloat(value);
+}
+
+DEVICE int32_t load_integer(view v, uint32_t index) {
+    return to_int(load_u32(v, index * 4u));
+}
+
+DEVICE float load_value(view v, uint32_t index) {
+    return v.type == HONE_F32 ? bits_float(load_u32(v, index * 4u)) : widen(v.type, load_u16(v, index * 2u));
+}
+
+DEVICE void overwrite_value(view v, uint32_t index, float value) {
+    if (v.type == HONE_F32)
+        store_u32(v, index * 4u, float_bits(value));
+    else
+        store_u16(v, index * 2u, narrow(v.type, value));
+}
+
+DEVICE void store_value(view v, uint32_t index, float value) {
+    overwrite_value(v, index, v.adds ? value + load_value(v, index) : value);
+}
+
+DEVICE bool is_whole_octet(view v, uint32_t index, uint32_t count) {
+    return count >= OCTET && is_aligned(v, index * (v.type == HONE_F32 ? 4u : 2u), 16u);
+}
+
+// The first `count` values from `index` on, up to eight, and then zeros.
+DEVICE octet load_octet(view v, uint32_t index, uint32_t count) {
+    octet values;
+    if (!is_whole_octet(v, index, count)) {
+        EACH_OF_OCTET (i)
+            values.at[i] = i < count ? load_value(v, index + i) : 0.0f;
+    } else if (v.type == HONE_F32) {
+        quad low = load_u128(v, index * 4u);
+        quad high = load_u128(v, index * 4u + 16u);
+        EACH_OF_OCTET (i)
+            values.at[i] = bits_float(i < 4u ? low.at[i % 4u] : high.at[i % 4u]);
+    } else {
+        quad pairs = load_u128(v, index * 2u);
+        EACH_OF_OCTET (i)
+            values.at[i] = widen(v.type, (pairs.at[i / 2u] >> (i % 2u * 16u)) & 0xffffu);
+    }
+    return values;
+}
+
+DEVICE void store_octet(view v, uint32_t index, uint32_t count, octet values) {
+    if (v.adds) {
+        octet before = load_octet(v, index, count);
+        EACH_OF_OCTET (i)
+            values.at[i] += before.at[i];
+    }
+    quad words;
+    if (!is_whole_octet(v, index, count)) {
+        EACH_OF_OCTET (i) {
+            if (i < count)
+                overwrite_value(v, index + i, values.at[i]);
+        }
+    } else if (v.type == HONE_F32) {
+        EACH_OF_OCTET (i) {
+            words.at[i % 4u] = float_bits(values.at[i]);
+            if (i % 4u == 3u)
+                store_u128(v, (index + i - 3u) * 4u, words);
+        }
+    } else {
+        UNROLL
+        for (uint32_t i = 0u; i < 4u; i++) {
+            words.at[i] = narrow(v.type, values.at[2u * i]) | narrow(v.type, values.at[2u * i + 1u]) << 16;
+        }
+        store_u128(v, index * 2u, words);
+    }
+}
+
+#endif

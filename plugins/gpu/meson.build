@@ -1,0 +1,51 @@
+# The ops and kernels that the CUDA, HIP and Vulkan plugins share.
+
+# Device code cannot include <hone/tensor.h>, so its list of types is copied out.
+type_rows = cc.get_define('ROWS', prefix: '#include <hone/tensor.h>\n#define ROWS HONE_TYPES(X)',
+  include_directories: core_include)
+weight_types = []
+foreach row : type_rows.split('X(')
+  if row.strip() != '' and not row.startswith('I32')
+    weight_types += row.split(',')[1].strip()
+  endif
+endforeach
+
+# Each kernel's file in kernels/ and its number of views. It may also list its variants, the threads in
+# a group, and the gpu_feature that it needs.
+gpu_kernels = {
+  'gather': {'file': 'gather', 'operands': 3, 'variants': weight_types},
+  'scatter_link': {'file': 'gather', 'operands': 2},
+  'scatter': {'file': 'gather', 'operands': 4},
+  'norm_forward': {'file': 'norm', 'operands': 4},
+  'norm_backward': {'file': 'norm', 'operands': 6},
+  'rope': {'file': 'rope', 'operands': 4},
+  'glu_forward': {'file': 'glu', 'operands': 3},
+  'glu_backward': {'file': 'glu', 'operands': 5},
+  'sum_rows': {'file': 'sum', 'operands': 4},
+  'optimizer_step': {'file': 'optimizer', 'operands': 5},
+}
+
+gpu_sources = files('job.c', 'ops.c', 'embed.c', 'glu.c', 'norm.c', 'optimizer.c', 'rope.c', 'sum.c')
+
+rows = []
+includes = []
+foreach name, kernel : gpu_kernels
+  include = '#include "plugins/gpu/kernels/@0@.h"'.format(kernel['file'])
+  if include not in includes
+    includes += include
+  endif
+  foreach variant : kernel.get('variants', [0])
+    rows += 'GPU_KERNEL(@0@, @1@, @2@, @3@, @4@, @5@)'.format(name, variant, kernel['file'], kernel['operands'],
+      kernel.get('threads', 128), kernel.get('needs', 0))
+  endforeach
+endforeach
+
+# Every backend compiles its kernels against these, as "plugins/gpu/NAME" under the build folder.
+gpu_generated = []
+foreach name, lines : {
+  'kernel_table.h': rows,
+  'all_kernels.h': includes,
+  'type_table.h': ['#define HONE_TYPES(X) ' + type_rows],
+}
+  gpu_generated += configure_file(input: 'generated.h.in', output: name, configuration: {'LINES': '\n'.join(lines)})
+endforeach
