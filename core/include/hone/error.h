@@ -22,6 +22,7 @@ typedef enum hone_status {
     HONE_DEVICE,      // a device is missing or has failed
     HONE_CANCELLED,   // a callback asked to stop
     HONE_DIVERGED,    // what was computed is no longer finite
+    HONE_DEVICE_LOST, // a device was reset, and its memory with it; hone_runtime_reopen may bring it back
 } hone_status;
 
 // Owned by the caller. The message is one line that names the cause and, where there is one, the
