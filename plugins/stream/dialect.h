@@ -1,0 +1,62 @@
+// The dialect of plugins/gpu/kernels for CUDA C, HIP and plain C. Whoever includes it first defines
+//     DEVICE, SHARED, UNROLL, GROUP, THREAD, LANES, barrier, exchange,
+//     float_bits, bits_float, half_float, float_half and the functions of <math.h>
+// as plugins/gpu/kernels/README.md describes them.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define KERNEL DEVICE
+#define INOUT
+#define STRUCT(name)                                                                                         \
+    typedef struct name name;                                                                                \
+    struct name
+#define CONSTANT(name, value) enum { name = (value) }
+
+#define to_float(value) ((float)(value))
+#define to_uint(value) ((uint32_t)(value))
+#define to_int(value) ((int32_t)(value))
+
+STRUCT(view) {
+    char *address;
+    uint32_t type;
+    bool present, adds;
+};
+
+typedef struct __attribute__((aligned(16))) quad {
+    uint32_t at[4];
+} quad;
+
+DEVICE view view_at(view v, uint32_t bytes) {
+    v.address += bytes;
+    return v;
+}
+
+DEVICE bool is_aligned(view v, uint32_t byte, uint32_t size) {
+    return ((uint32_t)(uintptr_t)v.address + byte) % size == 0u;
+}
+
+DEVICE uint32_t load_u16(view v, uint32_t byte) {
+    return *(const uint16_t *)(v.address + byte);
+}
+
+DEVICE uint32_t load_u32(view v, uint32_t byte) {
+    return *(const uint32_t *)(v.address + byte);
+}
+
+DEVICE quad load_u128(view v, uint32_t byte) {
+    return *(const quad *)(v.address + byte);
+}
+
+DEVICE void store_u16(view v, uint32_t byte, uint32_t value) {
+    *(uint16_t *)(v.address + byte) = (uint16_t)value;
+}
+
+DEVICE void store_u32(view v, uint32_t byte, uint32_t value) {
+    *(uint32_t *)(v.address + byte) = value;
+}
+
+DEVICE void store_u128(view v, uint32_t byte, quad value) {
+    *(quad *)(v.address + byte) = value;
+}
