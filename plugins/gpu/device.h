@@ -66,6 +66,7 @@ typedef struct gpu_product {
 typedef struct gpu_device gpu_device;
 struct gpu_device {
     uint32_t features;
+    hone_type tile_type; // with GPU_MATRIX_UNITS, the TILE_TYPE of kernels/units.h
     size_t largest_span; // of one operand; at most 2 GiB, since kernels count bytes in 32 bits
     int64_t full_groups; // roughly how many groups of 128 threads it takes to keep the device busy
     bool (*dispatch)(gpu_device *device, const gpu_kernel *kernel, const gpu_dispatch *dispatch,
