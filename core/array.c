@@ -22,15 +22,30 @@ hone_array *array_new(hone_runtime *runtime, int memory, hone_shape shape, hone_
     return array;
 }
 
+static hone_array *list_array(hone_array *array, hone_error *error) {
+    if (array && LIST_PUSH(&array->runtime->arrays, array, error))
+        return array;
+    free(array);
+    return NULL;
+}
+
 hone_array *hone_array_new(hone_runtime *runtime, int index, hone_shape shape, hone_error *error) {
     if (hone_runtime_device(runtime, index))
-        return array_new(runtime, runtime->devices[index].memory, shape, error);
+        return list_array(array_new(runtime, runtime->devices[index].memory, shape, error), error);
     hone_error_set(error, HONE_INVALID, "there is no device %d", index);
     return NULL;
 }
 
 hone_array *hone_array_wrap(hone_runtime *runtime, hone_shape shape, const void *data, hone_error *error) {
-    hone_array *array = array_new(runtime, HOST_MEMORY, shape, error);
+    for (size_t i = 0; i < runtime->arrays.count; i++) {
+        hone_array *known = runtime->arrays.items[i];
+        if (known->wrapped == data && known->shape.type == shape.type && known->shape.rows == shape.rows &&
+            known->shape.columns == shape.columns) {
+            known->sharers++;
+            return known;
+        }
+    }
+    hone_array *array = list_array(array_new(runtime, HOST_MEMORY, shape, error), error);
     if (array) {
         array->wrapped = data;
         array->addresses[HOST_MEMORY].buffer = (void *)data;
@@ -60,9 +75,15 @@ hone_array *hone_array_view(hone_array *whole, size_t offset, hone_shape shape, 
 }
 
 void hone_array_free(hone_array *array) {
-    for (int memory = 0; array && memory < MAX_MEMORIES; memory++)
+    if (!array || array->sharers--)
+        return;
+    hone_runtime *runtime = array->runtime;
+    for (size_t i = 0; i < runtime->arrays.count; i++)
+        if (runtime->arrays.items[i] == array)
+            runtime->arrays.items[i] = runtime->arrays.items[--runtime->arrays.count];
+    for (int memory = 0; memory < MAX_MEMORIES; memory++)
         if (array->allocated >> memory & 1)
-            memory_release(array->runtime, memory, array->addresses[memory]);
+            memory_release(runtime, memory, array->addresses[memory]);
     free(array);
 }
 

@@ -115,7 +115,7 @@ typedef struct option_list {
     char printed[MAX_OPTIONS][64];
 } option_list;
 
-static bool read_options(const request *wanted, option_list *options, hone_error *error) {
+static bool read_options(const device *wanted, option_list *options, hone_error *error) {
     const hone_driver *driver = &wanted->plugin->driver;
     int count = 0;
     cJSON *item;
@@ -138,7 +138,24 @@ static bool read_options(const request *wanted, option_list *options, hone_error
     return true;
 }
 
-static bool open_device(hone_runtime *runtime, const request *wanted, hone_error *error) {
+bool device_open(hone_runtime *runtime, device *self, hone_error *error) {
+    option_list options;
+    if (device_describe(self->plugin, self->use.index, &self->info, error) &&
+        read_options(self, &options, error))
+        self->handle = self->plugin->driver.open(&runtime->registry.host, self->use.index, options.items,
+                                                 &self->info, error);
+    self->info.precision = MAX(self->info.precision, HONE_PRECISION_F32);
+    return self->handle || HONE_FAIL(error, error->status, "device %s:%d: %s", self->use.plugin,
+                                     self->use.index, error->message);
+}
+
+void device_close(device *self) {
+    if (self->handle)
+        self->plugin->driver.close(self->handle);
+    self->handle = NULL;
+}
+
+static bool add_device(hone_runtime *runtime, const request *wanted, hone_error *error) {
     const hone_driver *driver = &wanted->plugin->driver;
     const char *capture = getenv("HONE_GRAPH_CAPTURE");
     device *self = &runtime->devices[runtime->device_count];
@@ -146,18 +163,12 @@ static bool open_device(hone_runtime *runtime, const request *wanted, hone_error
         .use = {driver->name, wanted->index, wanted->layers, .host_memory = !driver->allocate,
                 .info = &self->info,
                 .captures = driver->begin_capture && wanted->capture && !(capture && !strcmp(capture, "0"))},
-        .info = wanted->info,
         .plugin = wanted->plugin,
+        .entry = wanted->entry,
         .memory = driver->allocate ? runtime->device_count + 1 : HOST_MEMORY,
     };
-    option_list options;
-    if (read_options(wanted, &options, error))
-        self->handle =
-            driver->open(&runtime->registry.host, wanted->index, options.items, &self->info, error);
-    if (!self->handle)
-        return HONE_FAIL(error, error->status, "device %s:%d: %s", driver->name, wanted->index,
-                         error->message);
-    self->info.precision = MAX(self->info.precision, HONE_PRECISION_F32);
+    if (!device_open(runtime, self, error))
+        return false;
     if (!runtime->cpu && self->info.kind == HONE_DEVICE_CPU)
         runtime->cpu = self;
     runtime->device_count++;
@@ -201,7 +212,7 @@ static bool open_requests(hone_runtime *runtime, request *requests, int count, h
             return HONE_FAIL(error, HONE_INVALID, "%s:%d and %s:%d are one device; list it once",
                              wanted->plugin->driver.name, wanted->index, twin->plugin->driver.name,
                              twin->index);
-        else if (!open_device(runtime, wanted, error))
+        else if (!add_device(runtime, wanted, error))
             return false;
     }
     return true;
@@ -224,5 +235,5 @@ bool devices_open(hone_runtime *runtime, const cJSON *config, hone_error *error)
     if (runtime->cpu || !registry_plugin(&runtime->registry, "cpu"))
         return true;
     request cpu = {0};
-    return find_device(&runtime->registry, "cpu", &cpu, error) && open_device(runtime, &cpu, error);
+    return find_device(&runtime->registry, "cpu", &cpu, error) && add_device(runtime, &cpu, error);
 }

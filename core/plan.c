@@ -35,18 +35,24 @@ static bool build_schedule(planner *self) {
            schedule_lay_out(made, self->error);
 }
 
-static uint64_t array_bytes(const schedule *made, int memory) {
-    const buffer *buffers = made->buffers.items;
+static bool is_used(const schedule *made, const hone_array *array, int memory) {
+    for (size_t i = 0; i < made->buffers.count; i++)
+        if (made->buffers.items[i].array == array && made->buffers.items[i].memory == memory)
+            return true;
+    return false;
+}
+
+static uint64_t array_bytes(const hone_plan *plan, int memory) {
+    const schedule *made = &plan->schedule;
+    const hone_runtime *runtime = made->runtime;
     uint64_t bytes = 0;
-    for (size_t i = 0; i < made->buffers.count; i++) {
-        if (!buffers[i].array || buffers[i].memory != memory)
-            continue;
-        const hone_array *owner = buffers[i].array->owner;
-        size_t seen = 0;
-        while (!buffers[seen].array || buffers[seen].array->owner != owner || buffers[seen].memory != memory)
-            seen++;
-        bytes += seen == i ? hone_shape_bytes(owner->shape) : 0;
+    for (size_t i = 0; i < runtime->arrays.count; i++) {
+        const hone_array *array = runtime->arrays.items[i];
+        if (array->wrapped ? is_used(made, array, memory) : array->memory == memory)
+            bytes += hone_shape_bytes(array->shape);
     }
+    for (size_t v = 0; memory == HOST_MEMORY && v < plan->value_count; v++)
+        bytes += plan->exposed[v] ? hone_shape_bytes(plan->exposed[v]->shape) : 0;
     return bytes;
 }
 
@@ -59,14 +65,16 @@ static int count_blocks(const hone_graph *graph, int memory) {
     return blocks;
 }
 
-// Recomputes the fewest of a memory's blocks that bring it within the budget.
+// Recomputes the fewest of a memory's blocks that bring it within the budget and, if that can be done, within
+// what other programs have left free. Only the budget refuses a plan, so no result depends on what is free.
 static bool fit_memory(planner *self, const device *user) {
     const schedule *made = &self->plan->schedule;
     int memory = user->memory;
     bool given = self->budget && memory == made->runtime->devices[0].memory;
     uint64_t budget = given ? self->budget : user->info.memory_bytes / 10 * 9;
-    uint64_t arrays = array_bytes(made, memory);
-    if (!budget || arrays + made->arena_bytes[memory] <= budget)
+    uint64_t aim = user->info.free_bytes ? MIN(budget, user->info.free_bytes / 20 * 19) : budget;
+    uint64_t arrays = array_bytes(self->plan, memory);
+    if (!budget || budget == UINT64_MAX || arrays + made->arena_bytes[memory] <= aim)
         return true;
     int too_few = 0;
     int enough = self->recomputed[memory] = count_blocks(self->graph, memory);
@@ -82,7 +90,7 @@ static bool fit_memory(planner *self, const device *user) {
         int middle = self->recomputed[memory] = (too_few + enough) / 2;
         if (!build_schedule(self))
             return false;
-        *(arrays + made->arena_bytes[memory] <= budget ? &enough : &too_few) = middle;
+        *(arrays + made->arena_bytes[memory] <= aim ? &enough : &too_few) = middle;
     }
     self->recomputed[memory] = enough;
     return build_schedule(self);
@@ -125,7 +133,7 @@ static bool make_plan(planner *self) {
     for (int i = 0; i < runtime->device_count; i++) {
         int memory = runtime->devices[i].memory;
         plan->costs[i] = (hone_plan_cost){
-            .array_bytes = array_bytes(&plan->schedule, memory),
+            .array_bytes = array_bytes(plan, memory),
             .working_bytes = plan->schedule.arena_bytes[memory],
             .recomputed_blocks = plan->schedule.recomputed_blocks[i],
         };
@@ -144,6 +152,7 @@ hone_plan *hone_plan_new(const hone_graph *graph, const hone_plan_options *optio
     if (!plan)
         return NULL;
     plan->schedule = (schedule){graph->runtime, chosen.precision};
+    graph->runtime->plans++;
     if (make_plan(&(planner){plan, graph, chosen.memory_budget, .error = error}))
         return plan;
     hone_plan_free(plan);
@@ -154,6 +163,7 @@ void hone_plan_free(hone_plan *plan) {
     if (!plan)
         return;
     plan_release_captures(plan);
+    plan->schedule.runtime->plans--;
     for (size_t v = 0; v < plan->value_count; v++)
         hone_array_free(plan->exposed[v]);
     schedule_clear(&plan->schedule);

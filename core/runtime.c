@@ -10,13 +10,11 @@ static cJSON *parse_config(const char *text, hone_error *error) {
 }
 
 hone_runtime *hone_runtime_new(const char *config, const hone_listener *listener, hone_error *error) {
-    cJSON *json = parse_config(config, error);
-    hone_runtime *runtime = json ? allocate(1, sizeof *runtime, error) : NULL;
-    bool ok = runtime && registry_start(&runtime->registry, listener, error) &&
-              registry_search(&runtime->registry, json, error) && team_join(runtime, json, error) &&
-              devices_open(runtime, json, error);
-    cJSON_Delete(json);
-    if (ok)
+    hone_runtime *runtime = allocate(1, sizeof *runtime, error);
+    const cJSON *json = runtime ? runtime->config = parse_config(config, error) : NULL;
+    if (json && registry_start(&runtime->registry, listener, error) &&
+        registry_search(&runtime->registry, json, error) && team_join(runtime, json, error) &&
+        devices_open(runtime, json, error))
         return runtime;
     hone_runtime_free(runtime);
     return NULL;
@@ -29,12 +27,27 @@ void hone_runtime_free(hone_runtime *runtime) {
     for (int memory = 0; memory < MAX_MEMORIES; memory++)
         arena_release(runtime, memory);
     for (int i = 0; i < runtime->device_count; i++) {
-        device *self = &runtime->devices[i];
-        self->plugin->driver.close(self->handle);
-        free(self->lacking.items);
+        device_close(&runtime->devices[i]);
+        free(runtime->devices[i].lacking.items);
     }
     registry_clear(&runtime->registry);
+    cJSON_Delete(runtime->config);
+    free(runtime->arrays.items);
     free(runtime);
+}
+
+bool hone_runtime_reopen(hone_runtime *runtime, hone_error *error) {
+    if (runtime->arrays.count || runtime->plans)
+        return HONE_FAIL(error, HONE_INVALID, "devices cannot be reopened while arrays or plans use them");
+    for (device *self = runtime->devices; self < runtime->devices + runtime->device_count; self++) {
+        if (self->use.host_memory)
+            continue;
+        arena_release(runtime, self->memory);
+        device_close(self);
+        if (!device_open(runtime, self, error))
+            return false;
+    }
+    return true;
 }
 
 const hone_listener *hone_runtime_listener(const hone_runtime *runtime) {

@@ -11,7 +11,8 @@ typedef struct device {
     hone_device_use use;
     hone_device_info info;
     const plugin *plugin;
-    void *handle;
+    const cJSON *entry; // in the config, or NULL
+    void *handle;       // NULL after a failure to reopen
     int memory;
     LIST(const hone_op *) lacking; // ops that the user has been told run elsewhere
 } device;
@@ -25,6 +26,9 @@ typedef struct arena {
 
 struct hone_runtime {
     registry registry;
+    cJSON *config;
+    LIST(hone_array *) arrays; // the callers' own, without their views
+    int plans;
     device devices[HONE_MAX_DEVICES];
     int device_count;
     device *cpu; // runs what the others lack; NULL when its plugin is not installed
@@ -40,6 +44,8 @@ void team_release(hone_runtime *runtime, bool together);
 
 // Opens the devices that the config asks for.
 bool devices_open(hone_runtime *runtime, const cJSON *config, hone_error *error);
+bool device_open(hone_runtime *runtime, device *self, hone_error *error);
+void device_close(device *self);
 bool device_describe(const plugin *owner, int index, hone_device_info *info, hone_error *error);
 // Waits for everything that is queued.
 bool device_finish(const device *self, hone_error *error);
@@ -71,7 +77,8 @@ struct hone_array {
     hone_array *owner; // itself, unless it is a view
     size_t offset;     // in the owner
     const void *wrapped;
-    int memory; // where it lives; wrapped data may have a copy in each
+    int sharers; // how many more times the same data was wrapped
+    int memory;  // where it lives; wrapped data may have a copy in each
     hone_address addresses[MAX_MEMORIES];
     uint64_t allocated; // a bit for each memory whose address is ours to release
 };

@@ -42,8 +42,8 @@ adapter_pair *adapter_add(hone_adapter *adapter, const model_weight *matrix, int
     size_t count = (size_t)(rank * (shape.rows + shape.columns));
     if (!LIST_RESERVE(&adapter->pairs, adapter->pairs.count + 1, error))
         return NULL;
-    float *values = allocate(count, sizeof *values, error);
-    if (!values)
+    float *values = adapter->fetch ? NULL : allocate(count, sizeof *values, error);
+    if (!values && !adapter->fetch)
         return NULL;
     adapter_pair *pair = &adapter->pairs.items[adapter->pairs.count++];
     *pair = (adapter_pair){
@@ -55,7 +55,7 @@ adapter_pair *adapter_add(hone_adapter *adapter, const model_weight *matrix, int
         .rank = rank,
         .scale = adapter_scale(adapter->info.alpha, rank),
         .a = values,
-        .b = values + rank * shape.columns,
+        .b = values ? values + rank * shape.columns : NULL,
     };
     adapter->info.rank = MAX(adapter->info.rank, rank);
     adapter->info.matrices++;

@@ -24,6 +24,10 @@ struct hone_adapter {
     LIST(adapter_pair) pairs;
     char *chat_template;
     hone_adapter_info info;
+    // Where this is set the pairs hold no numbers, and the adapter serves only to be saved. It fetches the a
+    // of pair i as factor 2i, and its b as the next.
+    bool (*fetch)(void *user, size_t factor, void *data, hone_error *error);
+    void *user;
 };
 
 // An adapter with no pairs. `chat_template` may be NULL.

@@ -123,7 +123,10 @@ static bool fill_factor(void *user, size_t index, void *data, hone_error *error)
     const adapter_pair *pair = &job->adapter->pairs.items[index / FACTORS];
     int factor = (int)(index % FACTORS);
     hone_shape shape = factor_shape(pair, factor, false);
-    memcpy(data, factor == FACTOR_A ? pair->a : pair->b, hone_shape_bytes(shape));
+    if (!job->adapter->fetch)
+        memcpy(data, factor == FACTOR_A ? pair->a : pair->b, hone_shape_bytes(shape));
+    else if (!job->adapter->fetch(job->adapter->user, index, data, error))
+        return false;
     if (layouts_of(job->format, pair->part)[factor].transposed)
         return adapter_transpose(data, shape.rows, shape.columns, error);
     return factor == FACTOR_A || reorder(job->adapter->model, job->format, pair, data, true, error);

@@ -161,6 +161,10 @@ static void draw_a(const network *net, const model_weight *matrix, float *values
                                                            : bound * (2 * random_uniform(&stream) - 1));
 }
 
+static bool is_transposed(const trained_tensor *tensor) {
+    return tensor->slot == SLOT_LORA_A && tensor->weight->part == PART_EMBEDDING;
+}
+
 static bool start_factor(network *net, const trained_tensor *tensor, hone_error *error) {
     const model_weight *matrix = tensor->weight;
     const adapter_pair *pair = net->start ? adapter_find(net->start, matrix->part, matrix->layer) : NULL;
@@ -172,8 +176,8 @@ static bool start_factor(network *net, const trained_tensor *tensor, hone_error 
         memcpy(values, is_a ? pair->a : pair->b, tensor->span.count * sizeof *values);
     else if (is_a)
         draw_a(net, matrix, values, tensor->span.count);
-    bool transposed = is_a && matrix->part == PART_EMBEDDING;
-    bool ok = (!transposed || adapter_transpose(values, tensor->shape.columns, tensor->shape.rows, error)) &&
+    bool ok = (!is_transposed(tensor) ||
+               adapter_transpose(values, tensor->shape.columns, tensor->shape.rows, error)) &&
               write_floats(net, tensor, 0, values, tensor->span.count, error);
     free(values);
     return ok;
@@ -195,24 +199,37 @@ static bool read_tensor(void *user, size_t index, void *data, hone_error *error)
                            span->count * sizeof(float), error);
 }
 
-hone_adapter *network_adapter(network *net, const char *chat_template, hone_error *error) {
-    if (net->role != NETWORK_LORA) {
-        hone_error_set(error, HONE_INVALID, "no adapter is being trained");
-        return NULL;
-    }
+static bool read_factor(void *user, size_t index, void *data, hone_error *error) {
+    const trained_tensor *tensor = &((const network *)user)->trained.items[index];
+    return read_tensor(user, index, data, error) &&
+           (!is_transposed(tensor) ||
+            adapter_transpose(data, tensor->shape.rows, tensor->shape.columns, error));
+}
+
+// Unless it is `copied`, it fetches each factor as it is saved.
+static hone_adapter *make_adapter(network *net, const char *chat_template, bool copied, hone_error *error) {
     hone_adapter *adapter = adapter_new(net->model, net->alpha, chat_template, error);
+    if (adapter && !copied) {
+        adapter->fetch = read_factor;
+        adapter->user = net;
+    }
     for (size_t i = 0; adapter && i < net->trained.count; i += 2) {
         const trained_tensor *b = &net->trained.items[i + 1];
         const adapter_pair *pair = adapter_add(adapter, b->weight, (int)b->shape.columns, error);
-        bool ok =
-            pair && read_tensor(net, i, pair->a, error) && read_tensor(net, i + 1, pair->b, error) &&
-            (pair->part != PART_EMBEDDING || adapter_transpose(pair->a, pair->columns, pair->rank, error));
-        if (!ok) {
+        if (!pair ||
+            (copied && !(read_factor(net, i, pair->a, error) && read_factor(net, i + 1, pair->b, error)))) {
             hone_adapter_free(adapter);
             return NULL;
         }
     }
     return adapter;
+}
+
+hone_adapter *network_adapter(network *net, const char *chat_template, hone_error *error) {
+    if (net->role == NETWORK_LORA)
+        return make_adapter(net, chat_template, true, error);
+    hone_error_set(error, HONE_INVALID, "no adapter is being trained");
+    return NULL;
 }
 
 // The trained tensors come first, so that their numbers in the stream are those that read_tensor takes.
@@ -243,7 +260,7 @@ static bool save_model(network *net, const char *path, const char *chat_template
 bool network_save(network *net, const char *path, const char *chat_template, hone_error *error) {
     if (net->role == NETWORK_FULL)
         return save_model(net, path, chat_template, error);
-    hone_adapter *adapter = network_adapter(net, chat_template, error);
+    hone_adapter *adapter = make_adapter(net, chat_template, false, error);
     bool ok = adapter && hone_adapter_save_gguf(adapter, path, error);
     hone_adapter_free(adapter);
     return ok;

@@ -6,6 +6,8 @@
 enum {
     SHORTEST_PREFIX = 8, // a shorter one saves less than it costs attention
     PASSES_SORTED = 16,  // how much is read at once when only the loss is wanted
+    CPU_PASS_TOKENS = 1024,
+    GPU_PASS_TOKENS = 16384,
 };
 
 void batch_clear(batch *rows) {
@@ -137,6 +139,22 @@ const hone_plan *batch_plan_largest(network *net, const hone_data *data, network
     request.picks = (int)MIN((uint64_t)request.tokens, summary->labelled);
     const network_pass *pass = network_prepare(net, &request, error);
     return pass ? pass->plan : NULL;
+}
+
+int batch_usual_tokens(network *net, const hone_data *data, network_request request) {
+    const hone_device_info *device = hone_runtime_device(network_runtime(net), 0)->info;
+    uint64_t budget =
+        request.memory_budget ? MIN(request.memory_budget, device->memory_bytes) : device->memory_bytes;
+    int least = MAX(MIN(request.tokens, CPU_PASS_TOKENS), hone_data_summarize(data)->longest);
+    request.tokens = device->kind == HONE_DEVICE_GPU ? MIN(request.tokens, GPU_PASS_TOKENS) : least;
+    request.memory_budget = UINT64_MAX;
+    for (; request.tokens > least; request.tokens /= 2) {
+        hone_error ignored;
+        const hone_plan *plan = batch_plan_largest(net, data, request, &ignored);
+        if (plan && batch_plan_bytes(plan, 0) <= budget / 4 * 3)
+            return request.tokens;
+    }
+    return least;
 }
 
 // The planner recomputes first, which changes no bit. Only when that is not enough do passes shrink.

@@ -9,9 +9,6 @@
 #include "core/support/memory.h"
 #include "llm/model/network.h"
 
-// Enough to keep matrix products busy; more only takes memory.
-enum { BATCH_USUAL_PASS_TOKENS = 1024 };
-
 typedef struct batch_row {
     const int32_t *ids;
     const int32_t *targets; // targets[i] should follow ids[i], or is HONE_NO_LOSS
@@ -38,12 +35,19 @@ bool batch_gather(batch *rows, const network *net, const order *walk, int tokens
 // Raises the request's tokens and picks to the most that a pass of these rows has, with `room` as its limit.
 void batch_measure(batch *rows, int room, network_request *largest);
 
+// The tokens in a pass that keep the first device's matrix products busy, where its budget has ample room for
+// them; more would only take memory. It is at most request.tokens, unless one sequence is longer.
+int batch_usual_tokens(network *net, const hone_data *data, network_request request);
 // Plans the largest pass that the data can give with request->tokens as the limit, and halves that limit
 // until the pass fits the request's budget. It fails where the longest sequence alone does not.
 bool batch_fit(network *net, const hone_data *data, network_request *request, hone_error *error);
 // That largest pass, for one limit.
 const hone_plan *batch_plan_largest(network *net, const hone_data *data, network_request request,
                                     hone_error *error);
+
+static inline uint64_t batch_plan_bytes(const hone_plan *plan, int device) {
+    return hone_plan_cost_on(plan, device)->array_bytes + hone_plan_cost_on(plan, device)->working_bytes;
+}
 
 typedef struct batch_runner {
     network *net;

@@ -3,6 +3,8 @@
 
 #include "optimizer.h"
 
+#include <math.h>
+
 // Written as it lies in memory, so every member has eight bytes. A change needs a new version.
 typedef struct checkpoint_state {
     int64_t step;    // how many are done
@@ -20,6 +22,9 @@ typedef struct checkpoint_state {
     double curve_sums[HONE_CURVE_POINTS];
     double curve_labelled[HONE_CURVE_POINTS];
 } checkpoint_state;
+
+#define CHECKPOINT_FIRST_STATE                                                                               \
+    ((checkpoint_state){.validated_step = -1, .first_validation_loss = NAN, NAN, NAN})
 
 // What the bits of a run depend on, as lines of "name: value", to free(). It reads all of the model.
 char *checkpoint_identity(const hone_model *model, const hone_data *data, const hone_train_options *settings,

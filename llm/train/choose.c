@@ -1,6 +1,5 @@
 #include "choose.h"
 
-#include "batch.h"
 #include "core/support/report.h"
 #include "llm/model/model.h"
 #include "llm/model/preset.h"
@@ -115,9 +114,9 @@ static void choose_portions(hone_train_options *settings, const hone_data *data,
                             const hone_listener *listener) {
     int fallback = MAX(default_step_tokens(hone_data_summarize(data)), settings->pass_tokens);
     settings->step_tokens = at_least_context(settings->step_tokens, fallback, "-b", data, listener);
-    settings->pass_tokens =
-        at_least_context(settings->pass_tokens, BATCH_USUAL_PASS_TOKENS, "-ub", data, listener);
-    settings->pass_tokens = MIN(settings->pass_tokens, settings->step_tokens);
+    if (settings->pass_tokens)
+        settings->pass_tokens =
+            MIN(at_least_context(settings->pass_tokens, 0, "-ub", data, listener), settings->step_tokens);
 }
 
 static double steps_in_epoch(const hone_train_options *settings, const hone_data *data) {

@@ -3,6 +3,8 @@
 #include "batch.h"
 #include "core/support/report.h"
 
+enum { MOST_TOKENS = 1 << 24 };
+
 typedef struct evaluation {
     const hone_listener *listener;
     order walk;
@@ -20,12 +22,13 @@ static bool packed_loss(hone_model *model, hone_runtime *runtime, evaluation *jo
     int longest = hone_data_summarize(job->walk.data)->longest;
     network_options layout = {NETWORK_FROZEN, options->precision, longest, options->adapters,
                               options->adapter_count};
-    int tokens =
-        MIN(MAX(options->pass_tokens ? options->pass_tokens : BATCH_USUAL_PASS_TOKENS, longest), 1 << 24);
+    int tokens = options->pass_tokens ? MIN(MAX(options->pass_tokens, longest), MOST_TOKENS) : MOST_TOKENS;
     batch_runner runner = {network_new(model, runtime, &layout, error),
                            {NETWORK_LOSSES, tokens, .memory_budget = options->memory_budget},
                            show_progress,
                            job};
+    if (runner.net && !options->pass_tokens)
+        runner.request.tokens = batch_usual_tokens(runner.net, job->walk.data, runner.request);
     bool ok = runner.net && batch_fit(runner.net, job->walk.data, &runner.request, error);
     if (!ok && runner.net && error->status == HONE_NO_MEMORY)
         hone_error_set(error, HONE_NO_MEMORY, "%s; allow more with --memory, or cut sequences with -c",

@@ -67,7 +67,9 @@ char *checkpoint_identity(const hone_model *model, const hone_data *data, const 
         text_printf(&text, error, "--targets: %s\n", settings->targets ? settings->targets : "all-linear") &&
         text_printf(&text, error, "--seed: %" PRIu64 "\n", settings->seed) &&
         text_printf(&text, error, "--no-shuffle: %s\n", settings->in_order ? "on" : "off") &&
-        text_printf(&text, error, "-b: %d\n-ub: %d\n", settings->step_tokens, settings->pass_tokens) &&
+        text_printf(&text, error, "-b: %d\n", settings->step_tokens) &&
+        text_printf(&text, error, settings->pass_tokens ? "-ub: %d\n" : "-ub: the default\n",
+                    settings->pass_tokens) &&
         text_printf(&text, error, "--epochs: %.15g\n--steps: %" PRId64 "\n", settings->epochs,
                     settings->steps) &&
         text_printf(&text, error, "--optimizer: %s\n", optimizers[settings->optimizer]) &&

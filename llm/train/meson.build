@@ -1,3 +1,3 @@
-llm_sources += files('batch.c', 'checkpoint.c', 'choose.c', 'eval_answers.c', 'eval_loss.c',
+llm_sources += files('batch.c', 'budget.c', 'checkpoint.c', 'choose.c', 'eval_answers.c', 'eval_loss.c',
   'identity.c', 'metrics.c', 'optimizer.c', 'order.c',
-  'outputs.c', 'ranks.c', 'run.c', 'storage.c', 'trainer.c')
+  'outputs.c', 'ranks.c', 'recovery.c', 'run.c', 'storage.c', 'trainer.c')

@@ -34,7 +34,7 @@ static bool add_group(optimizer *update, hone_runtime *runtime, const network_gr
     if (!LIST_PUSH(&update->groups, (optimizer_group){trained}, error))
         return false;
     hone_array **moments = update->groups.items[update->groups.count - 1].moments;
-    for (int i = 0; i < methods[update->settings->optimizer].moments; i++) {
+    for (int i = 0; i < optimizer_moments(update->settings); i++) {
         moments[i] = hone_array_new(runtime, trained->device, hone_array_shape(trained->weights), error);
         if (!moments[i])
             return false;
@@ -123,12 +123,8 @@ hone_array *optimizer_array(const optimizer *update, size_t group, int index) {
     return index ? arrays->moments[index - 1] : arrays->trained->weights;
 }
 
-uint64_t optimizer_moment_bytes(const optimizer *update, int device) {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < update->groups.count; i++)
-        if (update->groups.items[i].trained->device == device)
-            bytes += hone_shape_bytes(hone_array_shape(update->groups.items[i].trained->weights));
-    return bytes * methods[update->settings->optimizer].moments;
+int optimizer_moments(const hone_train_options *settings) {
+    return methods[settings->optimizer].moments;
 }
 
 int optimizer_launches(const optimizer *update, int device) {

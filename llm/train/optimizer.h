@@ -15,7 +15,7 @@ void optimizer_free(optimizer *update);
 // What lasts from step to step, for one of the network's groups: array 0 is the weights, and the rest
 // are moments laid out alike. NULL past the last one.
 hone_array *optimizer_array(const optimizer *update, size_t group, int index);
-uint64_t optimizer_moment_bytes(const optimizer *update, int device);
+int optimizer_moments(const hone_train_options *settings);
 // The kernels that one update launches on a device.
 int optimizer_launches(const optimizer *update, int device);
 

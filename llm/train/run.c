@@ -205,16 +205,7 @@ static bool stop_early(hone_trainer *trainer, hone_error *error) {
     return false;
 }
 
-bool hone_trainer_run(hone_trainer *trainer, hone_train_callback *callback, void *user, hone_error *error) {
-    trainer->callback = callback;
-    trainer->user = user;
-    trainer->stopping = false;
-    if (!ranks_start(trainer, error))
-        return false;
-    if (trainer->finished)
-        return true;
-    if (!storage_begin(trainer, error))
-        return false;
+static bool train_and_save(hone_trainer *trainer, hone_error *error) {
     if (!train(trainer, error))
         return error->status == HONE_CANCELLED && stop_early(trainer, error);
     if (has_diverged(trainer)) {
@@ -225,8 +216,22 @@ bool hone_trainer_run(hone_trainer *trainer, hone_train_callback *callback, void
                        trainer->state.step);
         return stop_early(trainer, error);
     }
-    if (!storage_finish(trainer, error))
+    return storage_finish(trainer, error);
+}
+
+bool hone_trainer_run(hone_trainer *trainer, hone_train_callback *callback, void *user, hone_error *error) {
+    trainer->callback = callback;
+    trainer->user = user;
+    trainer->stopping = false;
+    if (!ranks_start(trainer, error))
         return false;
+    if (trainer->finished)
+        return true;
+    if (!storage_begin(trainer, error))
+        return false;
+    while (!train_and_save(trainer, error))
+        if (!recovery_attempt(trainer, error))
+            return false;
     // The moments make room for whatever the caller does with the result.
     optimizer_free(trainer->update);
     trainer->update = NULL;

@@ -13,9 +13,11 @@ enum {
 };
 
 bool storage_identify(hone_trainer *trainer, hone_error *error) {
+    hone_train_options settings = trainer->settings;
+    if (trainer->pass_is_default)
+        settings.pass_tokens = 0;
     if (!trainer->identity)
-        trainer->identity =
-            checkpoint_identity(trainer->model, trainer->training.data, &trainer->settings, error);
+        trainer->identity = checkpoint_identity(trainer->model, trainer->training.data, &settings, error);
     return trainer->identity;
 }
 
@@ -58,11 +60,21 @@ static bool resume(hone_trainer *trainer, hone_error *error) {
 }
 
 bool storage_load(hone_trainer *trainer, hone_error *error) {
+    if (trainer->broken)
+        return HONE_FAIL(error, HONE_DEVICE, "this trainer's device has failed; resume with a new runtime");
     if (!trainer->has_weights && !trainer->finished && trainer->settings.resume && !resume(trainer, error))
         return false;
     if (!trainer->has_weights && !trainer->finished)
         trainer->has_weights = network_initialise(trainer->net, error);
     return trainer->has_weights || trainer->finished;
+}
+
+bool storage_rewind(hone_trainer *trainer, hone_error *error) {
+    trainer->state = CHECKPOINT_FIRST_STATE;
+    bool saved = trainer->metrics && file_exists(trainer->info.checkpoint_path);
+    trainer->has_weights = saved ? resume(trainer, error) : network_initialise(trainer->net, error);
+    trainer->checkpoint_due = 0;
+    return trainer->has_weights && (!trainer->metrics || metrics_rewind(trainer, error));
 }
 
 static bool make_way(hone_trainer *trainer, output_file which, hone_error *error) {
@@ -88,9 +100,7 @@ bool storage_begin(hone_trainer *trainer, hone_error *error) {
         return true;
     if (trainer->state.step)
         return metrics_open(trainer, error) && metrics_rewind(trainer, error);
-    uint64_t bytes = 2 * sizeof(float) * trainer->info.trained_parameters;
-    for (int device = 0; device < (int)trainer->launches.count; device++)
-        bytes += optimizer_moment_bytes(trainer->update, device);
+    uint64_t bytes = (2 + optimizer_moments(settings)) * sizeof(float) * trainer->info.trained_parameters;
     return hone_train_check(trainer->model, settings, error) && clear_earlier_run(trainer, error) &&
            metrics_rewind(trainer, error) && outputs_check_room(&trainer->files, bytes, error);
 }
@@ -104,7 +114,9 @@ bool storage_checkpoint(hone_trainer *trainer, hone_error *error) {
     checkpoint run = checkpoint_of(trainer);
     bool ok = checkpoint_write(&run, trainer->info.checkpoint_path, error);
     double now = clock_seconds();
-    trainer->checkpoint_due = now + MAX(CHECKPOINT_SECONDS, CHECKPOINT_PART * (now - began));
+    // A device that was lost once may be lost again soon.
+    trainer->checkpoint_due =
+        now + MAX(trainer->losses ? 0 : CHECKPOINT_SECONDS, CHECKPOINT_PART * (now - began));
     return ok;
 }
 

@@ -1,4 +1,5 @@
-// The inside of a hone_trainer. trainer.c plans a run, run.c trains, storage.c and metrics.c keep its files.
+// The inside of a hone_trainer. trainer.c and budget.c plan a run, run.c trains, storage.c and metrics.c keep
+// its files.
 #pragma once
 
 #include "batch.h"
@@ -17,12 +18,14 @@ struct hone_trainer {
     order validation;
     network *net;
     optimizer *update;
+    bool pass_is_default; // its size then follows the device, and is no part of the run's identity
     uint64_t pass_budget; // what the memory budget leaves for a pass
     outputs files;
     LIST(hone_train_share) shares;
 
     // The run.
     bool has_weights;
+    bool broken; // a device failed, and took the weights with it
     bool ranks_started;
     bool stopping; // this rank's callback has asked to stop
     bool finished; // the output is written, perhaps by an earlier process
@@ -34,11 +37,25 @@ struct hone_trainer {
     FILE *metrics;      // locked, for as long as the run owns its files
     char *json;
     double checkpoint_due; // on the clock
+    int losses;            // of a device, since the run last got further than `lost_at`
+    int64_t lost_at;       // the latest step at which one was lost
 
     // During hone_trainer_run.
     hone_train_callback *callback;
     void *user;
 };
+
+static inline int longest_of(const hone_data *data) {
+    return data ? hone_data_summarize(data)->longest : 0;
+}
+
+// With its optimizer.
+bool trainer_make_network(hone_trainer *trainer, hone_error *error);
+// Settles the size of a pass, or refuses the run.
+bool budget_fit(hone_trainer *trainer, hone_error *error);
+// After a failure. Where a device was lost it goes back to the last checkpoint, on the device opened anew.
+// Otherwise, or if that cannot be done, it fails too, and adds to the message how to go on.
+bool recovery_attempt(hone_trainer *trainer, hone_error *error);
 
 bool ranks_lead(const hone_runtime *runtime);
 // Sets the flag on every rank if it is set on any.
@@ -51,6 +68,8 @@ bool storage_identify(hone_trainer *trainer, hone_error *error);
 // Gives the weights their first values, or a checkpoint's, unless they have them. Where `resume` finds
 // that the run is finished, it only sets that.
 bool storage_load(hone_trainer *trainer, hone_error *error);
+// Goes back to the run's own checkpoint, or to its beginning.
+bool storage_rewind(hone_trainer *trainer, hone_error *error);
 
 // These do nothing for a run with no output.
 

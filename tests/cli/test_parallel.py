@@ -90,6 +90,77 @@ def test_layers_that_fit_no_gpu_go_to_the_cpu_and_the_user_is_told(hone, job):
     assert seen > {0, LAYERS}
 
 
+def test_a_gpu_takes_larger_passes_than_a_cpu_where_they_fit_with_room_to_spare(hone, job):
+    def passes(run, *options):
+        return run("inspect", "-m", "model.gguf", "-c", 64, "-b", 4096, "--json", *options).lines[-1]
+
+    on_gpu = on_devices(hone, gpu())
+    roomy = passes(on_gpu)
+    tight = passes(on_gpu, "--memory", roomy["memory_bytes"])
+    assert passes(hone)["pass_tokens"] == 1024
+    assert (roomy["pass_tokens"], tight["pass_tokens"], tight["recomputed_blocks"]) == (4096, 2048, 0)
+
+
+def test_a_gpu_that_others_use_recomputes_and_gives_the_same_bits(hone, job):
+    def train(**keys):
+        run = on_devices(hone, gpu(layers=LAYERS, **keys))
+        need = run(*job, "--dry-run").events("placement")[0]["memory_bytes"]
+        run(*job, "--steps", 2, "--overwrite")
+        return need, (hone.folder / "out.gguf").read_bytes()
+
+    need, expected = train()
+    less, actual = train(free=need)
+    assert less < need
+    assert actual == expected
+
+
+def test_each_gpus_forecast_counts_its_optimizer_moments(hone, job):
+    def needs(optimizer):
+        result = on_devices(hone, gpu(layers=2), gpu(1))(
+            *job, "--dry-run", "--full", "--optimizer", optimizer
+        )
+        return [line["memory_bytes"] for line in result.events("placement")[:2]]
+
+    weights = sum(tensor.size for tensor in tensors(hone.folder / "model.gguf").values())
+    moments = [adamw - sgd for adamw, sgd in zip(needs("adamw"), needs("sgd"), strict=True)]
+    assert min(moments) > 0
+    assert sum(moments) == pytest.approx(8 * weights, rel=0.01)
+
+
+SHORT_RUN = ["--steps", 6, "-b", 48, "--save-every", 2, "--overwrite"]
+
+
+@pytest.mark.parametrize("lose", ["0", "3", "100", "200", "260", "260 0 30", "380"])
+def test_a_run_whose_device_is_lost_goes_on_to_the_same_bits(hone, job, lose):
+    def train(**keys):
+        result = on_devices(hone, gpu(**keys))(*job, *SHORT_RUN)
+        metrics = map(json.loads, (hone.folder / "out.metrics.jsonl").read_text().splitlines())
+        losses = [line["loss"] for line in metrics if line["event"] == "step"]
+        return result.err.count("Opening the device again"), losses, (hone.folder / "out.gguf").read_bytes()
+
+    _, losses, adapter = train()
+    assert train(lose=lose) == (len(lose.split()), losses, adapter)
+
+
+def test_a_device_that_is_lost_again_and_again_ends_the_run_with_a_checkpoint(hone, job):
+    on_devices(hone, gpu())(*job, *SHORT_RUN)
+    expected = (hone.folder / "out.gguf").read_bytes()
+    on_devices(hone, gpu(lose="260 0 0 0"))
+    message = hone.fails(*job, *SHORT_RUN, "--config", "devices.json")
+    assert "the device was lost. Add --resume to the same command to go on from out.checkpoint" in message
+    resumed = on_devices(hone, gpu())(*job, *SHORT_RUN[:-1], "--resume")
+    assert resumed.events("step")[0]["step"] == 3
+    assert (hone.folder / "out.gguf").read_bytes() == expected
+
+
+def test_a_run_from_a_gpu_resumes_on_the_cpu_in_smaller_passes(hone, job):
+    write_rows(hone.folder / "data.jsonl", id_rows([40] * 60))
+    large = [*job, "--steps", 4, "-b", 2048, "--save-every", 1]
+    on_devices(hone, gpu(lose="400 0 0 0"))
+    hone.fails(*large, "--config", "devices.json")
+    assert hone(*large, "--resume").events("step")[0]["step"] > 1
+
+
 def test_under_a_launcher_hone_does_not_train_copies_into_one_file(hone, job, tmp_path):
     for name in ("OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"):
         # A copy of the libraries, with the CPU's plugin alone beside them.

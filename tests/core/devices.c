@@ -47,6 +47,17 @@ static void the_environment_turns_capture_off(void **state) {
     }
 }
 
+static void devices_reopen_with_their_keys_once_nothing_uses_them(void **state) {
+    (void)state;
+    hone_runtime *runtime = open_runtime("{\"plugin\": \"far\", \"no_wave\": true}");
+    hone_array *array = hone_array_new(runtime, 0, (hone_shape){HONE_F32, 1, 1}, &error);
+    assert_fails(hone_runtime_reopen(runtime, &error), "while arrays or plans use them");
+    hone_array_free(array);
+    assert_ok(hone_runtime_reopen(runtime, &error));
+    assert_string_equal(notes, "no_wave\nno_wave\n");
+    hone_runtime_free(runtime);
+}
+
 static void a_bad_config_names_its_fault(void **state) {
     (void)state;
     assert_fails(try_runtime("{\"plugin\": \"warp\"}"), "no plugin \"warp\"");
@@ -88,6 +99,7 @@ int main(void) {
         cmocka_unit_test(auto_gives_way_to_an_entry_that_names_the_same_device),
         cmocka_unit_test(a_plugin_gets_its_own_keys_and_can_log),
         cmocka_unit_test(the_environment_turns_capture_off),
+        cmocka_unit_test(devices_reopen_with_their_keys_once_nothing_uses_them),
         cmocka_unit_test(a_bad_config_names_its_fault),
         cmocka_unit_test(a_survey_lists_devices_and_why_files_were_skipped),
     };

@@ -256,18 +256,21 @@ static void plans_share_an_arena_and_survive_its_growth(void **state) {
     free_chain(&self);
 }
 
-static void wrapped_data_is_uploaded_once(void **state) {
+static void data_is_uploaded_once_however_often_it_is_wrapped(void **state) {
     (void)state;
     static const float data[WIDTH] = {3, 4};
     chain self = start_chain(FAR);
     hone_array *wrapped = hone_array_wrap(self.runtime, SHAPE, data, &error);
-    end_in_loss(&self, hone_graph_array(self.graph, wrapped, NULL));
+    hone_array *again = hone_array_wrap(self.runtime, SHAPE, data, &error);
+    end_in_loss(&self, apply(self.graph, "product", hone_graph_array(self.graph, wrapped, NULL),
+                             hone_graph_array(self.graph, again, NULL)));
     hone_plan *plan = try_plan(&self, 0);
     int uploads = far_state()->uploads;
-    assert_true(run_plan(&self, plan, 3).loss == 7);
+    assert_true(run_plan(&self, plan, 3).loss == 25);
     assert_int_equal(far_state()->uploads, uploads + 1);
-    assert_fails(hone_array_clear(wrapped, &error), "read-only");
     hone_plan_free(plan);
+    hone_array_free(again);
+    assert_fails(hone_array_clear(wrapped, &error), "read-only");
     hone_array_free(wrapped);
     free_chain(&self);
 }
@@ -324,7 +327,7 @@ int main(void) {
         cmocka_unit_test(a_capture_that_fails_at_any_call_runs_once_and_says_so_once),
         cmocka_unit_test(a_replay_that_fails_is_an_error_and_is_not_repeated),
         cmocka_unit_test(plans_share_an_arena_and_survive_its_growth),
-        cmocka_unit_test(wrapped_data_is_uploaded_once),
+        cmocka_unit_test(data_is_uploaded_once_however_often_it_is_wrapped),
         cmocka_unit_test(a_change_in_place_reaches_home_and_outdates_copies_of_views),
         cmocka_unit_test(what_cannot_be_computed_rightly_is_refused),
     };

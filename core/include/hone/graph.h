@@ -42,7 +42,8 @@ typedef struct hone_plan_options {
     size_t size;
     hone_precision precision;
     // The most that the plan may need of device 0's memory, counting its arrays. The planner recomputes
-    // to stay inside it, which changes no result. Zero is 90% of what it has, as for the other devices.
+    // to stay inside it, and inside what is free, which changes no result. Zero is 90% of what it has, as
+    // for the other devices, and UINT64_MAX is no limit.
     uint64_t memory_budget;
 } hone_plan_options;
 
@@ -55,7 +56,7 @@ HONE_API void hone_plan_free(hone_plan *plan);
 
 // What one run takes of a device. Devices that share host memory report the same bytes.
 typedef struct hone_plan_cost {
-    uint64_t array_bytes;   // the whole of each array that it uses, views counted through their owner
+    uint64_t array_bytes;   // every array that was made there, and the wrapped ones that it uses
     uint64_t working_bytes; // activations and scratch, in an arena that all of a runtime's plans share
     int launches;
     int recomputed_blocks;

@@ -21,6 +21,9 @@ typedef struct hone_runtime hone_runtime;
 // that the others lack. The listener is copied.
 HONE_API hone_runtime *hone_runtime_new(const char *config, const hone_listener *listener, hone_error *error);
 HONE_API void hone_runtime_free(hone_runtime *runtime);
+// After HONE_DEVICE_LOST: closes and opens again each device with memory of its own. Every array and plan
+// must be freed first. If a device does not come back, the runtime can only be freed.
+HONE_API bool hone_runtime_reopen(hone_runtime *runtime, hone_error *error);
 HONE_API const hone_listener *hone_runtime_listener(const hone_runtime *runtime);
 
 // A runtime has at most this many devices, counting a CPU that it adds.
@@ -57,7 +60,7 @@ HONE_API bool hone_survey(const char *config, void (*visit)(void *user, const ho
 typedef struct hone_array hone_array;
 
 // Read-only host data, such as a mapped weight, which must outlive the array. A device that needs
-// it imports or copies it once; in host memory it is used where it lies.
+// it imports or copies it once, however often it is wrapped; in host memory it is used where it lies.
 HONE_API hone_array *hone_array_wrap(hone_runtime *runtime, hone_shape shape, const void *data,
                                      hone_error *error);
 // Zeros on one device. The memory is taken at first use, so a job can be planned and refused first.

@@ -33,7 +33,7 @@ typedef struct hone_train_options {
     double epochs;
     int64_t steps;   // in place of epochs; or NONE
     int step_tokens; // the most in one step of the optimizer; at least the data's context
-    int pass_tokens; // the most computed at once; likewise
+    int pass_tokens; // the most computed at once; likewise. It is larger on a GPU
     bool in_order;   // no shuffle
     uint64_t seed;
 
@@ -136,6 +136,8 @@ typedef bool hone_train_callback(void *user, hone_train_event event, const hone_
 // Trains to the end and writes the output. When the callback, which may be NULL, stops it, it writes a
 // checkpoint and fails with HONE_CANCELLED; another call, or another trainer with `resume`, then goes on
 // to the same bits as a run that never stopped. A loss that stays NaN ends it with HONE_DIVERGED.
+// A device that is lost is opened again, if nothing else uses the runtime, and the run goes back to its last
+// checkpoint: HONE_TRAIN_STARTED then comes again, and so do the steps since.
 HONE_API bool hone_trainer_run(hone_trainer *trainer, hone_train_callback *callback, void *user,
                                hone_error *error);
 
