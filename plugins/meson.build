@@ -5,6 +5,11 @@ endif
 
 subdir('gpu')
 
+glslc = find_program('glslc', required: get_option('vulkan'))
+if glslc.found() and cc.has_header('vulkan/vulkan_core.h', required: get_option('vulkan'))
+  subdir('vulkan')
+endif
+
 mpi_dep = dependency('ompi-c', required: get_option('mpi'), include_type: 'system')
 if mpi_dep.found()
   subdir('mpi')
