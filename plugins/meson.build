@@ -4,6 +4,9 @@ if get_option('cpu').allowed()
 endif
 
 subdir('gpu')
+subdir('stream')
+subdir('cuda')
+subdir('hip')
 
 glslc = find_program('glslc', required: get_option('vulkan'))
 if glslc.found() and cc.has_header('vulkan/vulkan_core.h', required: get_option('vulkan'))

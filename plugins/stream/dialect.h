@@ -1,12 +1,12 @@
-// The dialect of plugins/gpu/kernels for CUDA C, HIP and plain C. Whoever includes it first defines
-//     DEVICE, SHARED, UNROLL, GROUP, THREAD, LANES, barrier, exchange,
-//     float_bits, bits_float, half_float, float_half and the functions of <math.h>
-// as plugins/gpu/kernels/README.md describes them.
+// The dialect of plugins/gpu/kernels for CUDA and HIP: the part that is plain C.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "plugins/stream/instructions.h"
+
+#define INTEGER_DOT
 #define KERNEL DEVICE
 #define INOUT
 #define STRUCT(name)                                                                                         \
@@ -31,6 +31,10 @@ typedef struct __attribute__((aligned(16))) quad {
 DEVICE view view_at(view v, uint32_t bytes) {
     v.address += bytes;
     return v;
+}
+
+DEVICE const void *view_address(view v, uint32_t byte) {
+    return v.address + byte;
 }
 
 DEVICE bool is_aligned(view v, uint32_t byte, uint32_t size) {

@@ -1,5 +1,5 @@
 // Every function of the vendors' that is called, as rows: our name, CUDA's, HIP's, and the parameters.
-// Each returns a vendor_result, which is zero for success. The types are in vendor.h; tests/headers puts
+// Each returns a vendor_result, which is zero for success. The types are in driver.h; tests/headers puts
 // the vendors' own in their place, to compare these rows with their headers.
 #pragma once
 
@@ -41,6 +41,8 @@
        vendor_stream stream, void **arguments, void **extra))                                                \
     X(begin_capture, cuStreamBeginCapture_v2, hipStreamBeginCapture,                                         \
       (vendor_stream stream, vendor_capture_mode mode))                                                      \
+    X(capture_status, cuStreamIsCapturing, hipStreamIsCapturing,                                             \
+      (vendor_stream stream, vendor_capture_status *status))                                                 \
     X(end_capture, cuStreamEndCapture, hipStreamEndCapture, (vendor_stream stream, vendor_graph *graph))     \
     X(destroy_graph, cuGraphDestroy, hipGraphDestroy, (vendor_graph graph))                                  \
     X(instantiate, cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags,                                \
@@ -65,7 +67,7 @@
 #define BLAS_FUNCTIONS(X)                                                                                    \
     X(create, Create, (blas_handle *handle))                                                                 \
     X(destroy, Destroy, (blas_handle handle))                                                                \
-    X(create_operation, MatmulDescCreate, (blas_operation *operation, blas_compute compute, blas_type scale))\
+    X(create_operation, MatmulDescCreate, (blas_operation *operation, blas_compute compute, blas_type type)) \
     X(set_operation, MatmulDescSetAttribute,                                                                 \
       (blas_operation operation, blas_operation_key key, const void *value, size_t bytes))                   \
     X(destroy_operation, MatmulDescDestroy, (blas_operation operation))                                      \

@@ -1,0 +1,45 @@
+// Where HIP differs from CUDA.
+#include "plugins/stream/driver.h"
+
+#include <string.h>
+
+// HIP's own uuid is a serial number. Vulkan's drivers for these cards give the PCI address, as here.
+bool vendor_identify(const stream_card *card, hone_device_info *info, hone_error *error) {
+    int address[4] = {0};
+    int major = 0;
+    bool ok = card_attribute(card, ATTRIBUTE_PCI_DOMAIN, &address[0], error) &&
+              card_attribute(card, ATTRIBUTE_PCI_BUS, &address[1], error) &&
+              card_attribute(card, ATTRIBUTE_PCI_DEVICE, &address[2], error) &&
+              card_attribute(card, ATTRIBUTE_MAJOR, &major, error);
+    memcpy(info->uuid, address, sizeof info->uuid);
+    info->precision = major == 10 ? HONE_PRECISION_F32 : HONE_PRECISION_BF16; // gfx10 has no matrix units
+    return ok;
+}
+
+vendor_result vendor_attach(stream_card *card) {
+    return vendor_enter(card);
+}
+
+vendor_result vendor_enter(const stream_card *card) {
+    return card->driver.set_device(card->handle);
+}
+
+void vendor_detach(stream_card *card) {
+    (void)card;
+}
+
+const char *vendor_error_text(const stream_card *card, vendor_result result) {
+    return card->driver.error_text(result);
+}
+
+// ROCm 7 keeps a thread's last error until it is read, and its libraries would take it for their own.
+void vendor_forget_error(const stream_card *card) {
+    card->driver.take_last_error();
+}
+
+// Each is linked to one major version of the runtime, and has code only for cards with matrix units.
+const char *const *vendor_blas_libraries(const stream_card *card, bool has_matrix_units) {
+    static const char *const names[][2] = {{NULL}, {"libhipblaslt.so.0"}, {"libhipblaslt.so.1"}};
+    int major = card->version / VENDOR_MAJOR_UNIT;
+    return names[!has_matrix_units || major < 6 ? 0 : major == 6 ? 1 : 2];
+}
