@@ -3,8 +3,8 @@
 
 #define MATRIX_INSTRUCTION(name, builtin, sum_count, word_count, ...)                                        \
     DEVICE void name(float c[sum_count], const uint32_t a[word_count], const uint32_t b[word_count]) {       \
-        float __attribute__((ext_vector_type(sum_count))) sums;                                              \
-        short __attribute__((ext_vector_type(2 * (word_count)))) left, right;                                \
+        float __attribute__((vector_size(4 * (sum_count)))) sums;                                            \
+        short __attribute__((vector_size(4 * (word_count)))) left, right;                                    \
         __builtin_memcpy(&sums, c, sizeof sums);                                                             \
         __builtin_memcpy(&left, a, sizeof left);                                                             \
         __builtin_memcpy(&right, b, sizeof right);                                                           \
