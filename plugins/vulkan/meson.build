@@ -8,19 +8,19 @@ shader_code = []
 shader_arrays = []
 shader_rows = []
 foreach name, kernel : gpu_kernels
-  needs = kernel.get('needs', 0)
-  if not known_needs.has_key(needs.to_string())
+  needs = kernel.get('needs', '0')
+  if not known_needs.has_key(needs)
     probe = run_command(glslc_command, '-DEXTENDED=1', '-DNEEDS=@0@'.format(needs),
       files('shaders/probe.comp'), '-o', meson.current_build_dir() / 'probe.spv', check: false)
-    known_needs += {needs.to_string(): probe.returncode() == 0}
+    known_needs += {needs: probe.returncode() == 0}
   endif
-  if not known_needs[needs.to_string()]
+  if not known_needs[needs]
     message('This glslc is too old for the kernel @0@, so Vulkan devices will do without it'.format(name))
     continue
   endif
   entry = configure_file(input: 'shaders/entry.comp.in', output: name + '.comp',
     configuration: {'NAME': name, 'FILE': kernel['file'], 'OPERANDS': kernel['operands'], 'NEEDS': needs})
-  foreach extended : needs == 0 ? [0, 1] : [1]
+  foreach extended : needs == '0' ? [0, 1] : [1]
     array = '@0@_@1@'.format(name, extended == 1 ? 'extended' : 'baseline')
     shader_code += custom_target(array + '.words', input: entry, output: array + '.words', depfile: array + '.d',
       command: [glslc_command, '-DEXTENDED=@0@'.format(extended), '-mfmt=num', '-MD', '-MF', '@DEPFILE@', '@INPUT@',
