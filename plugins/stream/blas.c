@@ -9,8 +9,7 @@ enum { WORKSPACE_BYTES = 32 << 20, BEST_ALIGNMENT = 16, OPERANDS = 3 };
 
 #define BLAS_CURE "set the device's \"vendor_gemm\" to false"
 
-typedef int blas_result, blas_type, blas_compute, blas_operation_key, blas_preference_key;
-typedef void *blas_handle, *blas_operation, *blas_layout, *blas_preference;
+BLAS_TYPES(VENDOR_TYPE)
 typedef void blas_algorithm;
 
 // Begins with the algorithm.

@@ -9,12 +9,10 @@
 #define VENDOR_ENUM(name, vendor_name, value) name = (value),
 enum { DRIVER_CONSTANTS(VENDOR_ENUM) BLAS_CONSTANTS(VENDOR_ENUM) };
 
-typedef int vendor_result, vendor_attribute, vendor_capture_mode, vendor_capture_status;
-typedef char *vendor_pointer;
+#define VENDOR_TYPE(name, ours, cuda, hip) typedef ours name;
+DRIVER_TYPES(VENDOR_TYPE)
 typedef const void *vendor_source;
-typedef void *vendor_context, *vendor_stream, *vendor_event, *vendor_module, *vendor_function;
-typedef void *vendor_graph, *vendor_executable;
-typedef uint8_t vendor_uuid;
+typedef uint8_t vendor_uuid; // the first of 16
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define DRIVER_MEMBER(name, cuda, hip, parameters) vendor_result(*name) parameters;

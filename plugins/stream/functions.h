@@ -1,9 +1,36 @@
-// Every function of the vendors' that is called, as rows: our name, CUDA's, HIP's, and the parameters.
-// Each returns a vendor_result, which is zero for success. The types are in driver.h; tests/headers puts
-// the vendors' own in their place, to compare these rows with their headers.
+// All that is used of the vendors' interfaces but constants, as rows. tests/headers compares each row with
+// the vendors' own headers.
 #pragma once
 
 // clang-format off
+
+// Our name, our type, CUDA's and HIP's.
+#define DRIVER_TYPES(X)                                                                                      \
+    X(vendor_result, int, CUresult, hipError_t)                                                              \
+    X(vendor_attribute, int, CUdevice_attribute, hipDeviceAttribute_t)                                       \
+    X(vendor_capture_mode, int, CUstreamCaptureMode, hipStreamCaptureMode)                                   \
+    X(vendor_capture_status, int, CUstreamCaptureStatus, hipStreamCaptureStatus)                             \
+    X(vendor_pointer, char *, CUdeviceptr, hipDeviceptr_t)                                                   \
+    X(vendor_context, void *, CUcontext, hipCtx_t)                                                           \
+    X(vendor_stream, void *, CUstream, hipStream_t)                                                          \
+    X(vendor_event, void *, CUevent, hipEvent_t)                                                             \
+    X(vendor_module, void *, CUmodule, hipModule_t)                                                          \
+    X(vendor_function, void *, CUfunction, hipFunction_t)                                                    \
+    X(vendor_graph, void *, CUgraph, hipGraph_t)                                                             \
+    X(vendor_executable, void *, CUgraphExec, hipGraphExec_t)
+
+#define BLAS_TYPES(X)                                                                                        \
+    X(blas_result, int, cublasStatus_t, hipblasStatus_t)                                                     \
+    X(blas_type, int, cudaDataType, hipDataType)                                                             \
+    X(blas_compute, int, cublasComputeType_t, hipblasComputeType_t)                                          \
+    X(blas_operation_key, int, cublasLtMatmulDescAttributes_t, hipblasLtMatmulDescAttributes_t)              \
+    X(blas_preference_key, int, cublasLtMatmulPreferenceAttributes_t, hipblasLtMatmulPreferenceAttributes_t) \
+    X(blas_handle, void *, cublasLtHandle_t, hipblasLtHandle_t)                                              \
+    X(blas_operation, void *, cublasLtMatmulDesc_t, hipblasLtMatmulDesc_t)                                   \
+    X(blas_layout, void *, cublasLtMatrixLayout_t, hipblasLtMatrixLayout_t)                                  \
+    X(blas_preference, void *, cublasLtMatmulPreference_t, hipblasLtMatmulPreference_t)
+
+// Our name, CUDA's, HIP's, and the parameters. Each returns a vendor_result, which is zero for success.
 #define DRIVER_FUNCTIONS(X)                                                                                  \
     X(initialize, cuInit, hipInit, (unsigned flags))                                                         \
     X(version, cuDriverGetVersion, hipRuntimeGetVersion, (int *version))                                     \
