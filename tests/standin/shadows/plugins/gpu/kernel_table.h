@@ -1,0 +1,2 @@
+// The rows of the table that belong to KERNEL_FILE.
+KERNEL_ROWS
