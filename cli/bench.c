@@ -49,8 +49,10 @@ static bool measure(const options *given, const loaded_model *loaded, hone_runti
     return hone_bench_inference(loaded->model, runtime, &inference, speed, error);
 }
 
-static bool print_json(bench_test test, const hone_speed *speed, int64_t depth, hone_error *error) {
+static bool print_json(bench_test test, const hone_speed *speed, int64_t depth, const hone_model *model,
+                       hone_error *error) {
     line_begin(test_names[test]);
+    line_integer("model_bytes", (int64_t)hone_model_describe(model)->bytes);
     line_integer("tokens", speed->tokens);
     line_integer("rounds", speed->rounds);
     line_number("tokens_per_second", speed->tokens_per_second);
@@ -92,7 +94,8 @@ bool command_bench(const options *given, hone_error *error) {
         hone_speed speed;
         if (given->test.integer == TEST_ALL || given->test.integer == test)
             ok = measure(given, &loaded, runtime, test, &speed, error) &&
-                 (given->json.on ? print_json : print_text)(test, &speed, given->depth.integer, error);
+                 (given->json.on ? print_json(test, &speed, given->depth.integer, loaded.model, error)
+                                 : print_text(test, &speed, given->depth.integer, error));
     }
     hone_runtime_free(runtime);
     loaded_model_free(&loaded);

@@ -21,7 +21,8 @@ foreach name : get_option('amd_architectures')
   object = custom_target('hip-' + name, input: stream_entries, output: name + '.hsaco', depfile: name + '.d',
     command: [hip_clang, '-x', 'hip', '--offload-device-only', '--offload-arch=' + name, '--no-gpu-bundle-output',
       '-nogpulib', '-nogpuinc', '-nostdlibinc', '-ffreestanding', '-mcode-object-version=5', '-O3',
-      '-fno-strict-aliasing', stream_device_include, '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'])
+      '-fno-strict-aliasing', '-Wframe-larger-than=0', stream_device_include,
+      '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'])
   hip_objects += object
   hip_targets += 'hipv4-amdgcn-amd-amdhsa--' + name
   hip_inputs += '-input=' + object.full_path()
