@@ -52,6 +52,8 @@ bool stream_check(stream_device *self, vendor_result result, const char *action,
 bool stream_insist(stream_device *self, vendor_result result, const char *action, hone_error *error);
 // Lets queued work end before what it uses is destroyed. A failure is kept for the next call to report.
 void stream_settle(stream_device *self);
+// Waits for all that is queued, and completes the downloads.
+bool stream_finish(stream_device *self, hone_error *error);
 
 bool stream_begin_capture(void *device, hone_error *error);
 void *stream_end_capture(void *device, hone_error *error);
@@ -62,14 +64,14 @@ void stream_release_capture(void *device, void *capture);
 
 bool staging_open(stream_device *self, hone_error *error);
 void staging_close(stream_device *self);
+// Completes the downloads, once the stream is idle.
+void staging_empty(stream_staging *staging);
 
 void *stream_allocate(void *device, size_t bytes, hone_error *error);
 void stream_release(void *device, void *buffer);
 bool stream_upload(void *device, hone_address to, const void *data, size_t bytes, hone_error *error);
 bool stream_download(void *device, void *data, hone_address from, size_t bytes, hone_error *error);
 bool stream_clear(void *device, hone_address to, size_t bytes, hone_error *error);
-// Waits for all that is queued, and completes the downloads.
-bool stream_finish(stream_device *self, hone_error *error);
 
 // A buffer is its own address on the device.
 static inline vendor_pointer stream_pointer(hone_address address) {

@@ -72,13 +72,9 @@ static void empty_slot(staging_slot *slot) {
     slot->queued = false;
 }
 
-bool stream_finish(stream_device *self, hone_error *error) {
-    if (!stream_enter(self, error) ||
-        !stream_insist(self, self->card.driver.wait_for_stream(self->stream), "finish its work", error))
-        return false;
+void staging_empty(stream_staging *staging) {
     for (int age = 1; age <= STAGING_SLOTS; age++)
-        empty_slot(&self->staging.slots[(self->staging.current + age) % STAGING_SLOTS]);
-    return true;
+        empty_slot(&staging->slots[(staging->current + age) % STAGING_SLOTS]);
 }
 
 static bool advance_ring(stream_device *self, hone_error *error) {

@@ -25,19 +25,29 @@ static bool capture_holds(stream_device *self, hone_error *error) {
             HONE_FAIL(error, HONE_DEVICE, "%s invalidated the capture", VENDOR_NAME));
 }
 
-bool stream_enter(stream_device *self, hone_error *error) {
-    if (self->failure.status) {
+static bool is_sound(const stream_device *self, hone_error *error) {
+    if (self->failure.status)
         *error = self->failure;
-        return false;
-    }
-    return stream_check(self, vendor_enter(&self->card), "select the GPU", error) &&
+    return !self->failure.status;
+}
+
+bool stream_enter(stream_device *self, hone_error *error) {
+    return is_sound(self, error) && stream_check(self, vendor_enter(&self->card), "select the GPU", error) &&
            (!self->capturing || capture_holds(self, error));
 }
 
 void stream_settle(stream_device *self) {
     hone_error kept;
-    if (stream_insist(self, vendor_enter(&self->card), "select the GPU", &kept) && self->stream)
+    if (stream_insist(self, vendor_enter(&self->card), "select the GPU", &kept))
         stream_insist(self, self->card.driver.wait_for_stream(self->stream), "finish its work", &kept);
+}
+
+bool stream_finish(stream_device *self, hone_error *error) {
+    stream_settle(self);
+    if (!is_sound(self, error))
+        return false;
+    staging_empty(&self->staging);
+    return true;
 }
 
 // HIP before ROCm 7.14 leaves a stream invalid after a failed capture. This one has nothing queued. Should
