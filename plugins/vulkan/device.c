@@ -43,6 +43,10 @@ static bool read_settings(const hone_device_option *options, settings *chosen, h
     return true;
 }
 
+hone_precision vulkan_default_precision(uint32_t features) {
+    return features & vulkan_built_features() & GPU_MATRIX_UNITS ? HONE_PRECISION_BF16 : HONE_PRECISION_F32;
+}
+
 static void configure(vulkan_device *self, const settings *chosen, hone_device_info *info) {
     const vulkan_hardware *hardware = &self->hardware;
     // A binding starts before its operand, and ends after it, by less than the alignment.
@@ -61,7 +65,6 @@ static void configure(vulkan_device *self, const settings *chosen, hone_device_i
     self->imports = self->unified && hardware->import_alignment && hardware->properties.vendorID != INTEL &&
                     !self->losses;
     info->alignment = VULKAN_ALIGNMENT;
-    info->precision = self->gpu.features & GPU_MATRIX_UNITS ? HONE_PRECISION_BF16 : HONE_PRECISION_F32;
 }
 
 static bool start(vulkan_device *self, const hone_host *host, const hone_device_option *options,
@@ -75,7 +78,10 @@ static bool start(vulkan_device *self, const hone_host *host, const hone_device_
     vulkan_recall_losses(self, host);
     configure(self, &chosen, info);
     self->placeholder = vulkan_allocate(self, VULKAN_ALIGNMENT, error);
-    return self->placeholder && vulkan_pipelines_open(self, error);
+    bool ok =
+        self->placeholder && vulkan_pipelines_open(self, error) && vulkan_try_subgroups(self, host, error);
+    info->precision = vulkan_default_precision(self->gpu.features);
+    return ok;
 }
 
 void *vulkan_open(const hone_host *host, int index, const hone_device_option *options, hone_device_info *info,

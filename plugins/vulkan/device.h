@@ -74,6 +74,8 @@ typedef struct vulkan_device {
 void *vulkan_open(const hone_host *host, int index, const hone_device_option *options, hone_device_info *info,
                   hone_error *error);
 void vulkan_close(void *device);
+// Of a device with these gpu_feature bits.
+hone_precision vulkan_default_precision(uint32_t features);
 
 // ---- memory.c ----
 
@@ -119,6 +121,13 @@ bool vulkan_pipelines_open(vulkan_device *self, hone_error *error);
 void vulkan_pipelines_close(vulkan_device *self);
 // Made on first use.
 VkPipeline vulkan_pipeline(vulkan_device *self, const gpu_kernel *kernel, hone_error *error);
+// Nothing that is queued or captured may use them.
+void vulkan_forget_pipelines(vulkan_device *self);
+
+// ---- subgroups.c ----
+
+// Stops using subgroups, and says so, if they give wrong results.
+bool vulkan_try_subgroups(vulkan_device *self, const hone_host *host, hone_error *error);
 
 // ---- cache.c ----
 // What is kept on disk is a help and no more, so failures to read or write it are ignored.

@@ -176,7 +176,8 @@ static void read_properties(const vulkan_api *vk, vulkan_hardware *self, hone_de
     vk->GetPhysicalDeviceProperties2(self->handle, &all);
 
     info->kind = kind_of(&self->properties);
-    info->largest_buffer = MIN(sizes.maxMemoryAllocationSize, UINT64_C(1) << 31);
+    // Drivers that allow larger allocations still keep a buffer under 4 GiB.
+    info->largest_buffer = self->largest_buffer = MIN(sizes.maxMemoryAllocationSize, UINT64_C(4094) << 20);
     memcpy(info->uuid, identity.deviceUUID, sizeof info->uuid);
     snprintf(info->name, sizeof info->name, "%.127s", self->properties.deviceName);
     self->import_alignment = import.minImportedHostPointerAlignment;

@@ -35,6 +35,7 @@ typedef struct vulkan_hardware {
     bool sets_lanes;   // a pipeline asks for its lanes, within these limits
     uint32_t fewest_lanes, most_lanes, most_subgroups;
     vulkan_unit unit;
+    size_t largest_buffer;
     size_t import_alignment; // zero where host memory cannot be imported
 
     // What the device is created with.

@@ -103,6 +103,12 @@ static void free_block(vulkan_device *self, vulkan_block *block) {
 }
 
 static vulkan_block *new_block(vulkan_device *self, request wanted, hone_error *error) {
+    if (wanted.bytes > self->hardware.largest_buffer) {
+        hone_error_set(error, HONE_NO_MEMORY,
+                       "a tensor of %s is more than the %s that the device takes in one piece",
+                       size_text(wanted.bytes).text, size_text(self->hardware.largest_buffer).text);
+        return NULL;
+    }
     vulkan_block *block = allocate(1, sizeof *block, error);
     if (!block)
         return NULL;

@@ -35,7 +35,7 @@ configure_file(input: '../gpu/generated.h.in', output: 'shader_table.h', configu
 
 vulkan_plugin = shared_module('hone-vulkan',
   'api.c', 'cache.c', 'device.c', 'dispatch.c', 'hardware.c', 'memory.c', 'pipelines.c', 'plugin.c', 'queue.c',
-  'shaders.c', 'transfers.c', shader_code, gpu_sources,
+  'shaders.c', 'subgroups.c', 'transfers.c', shader_code, gpu_sources,
   name_prefix: '',
   name_suffix: 'so',
   include_directories: [core_include, root_include],

@@ -28,11 +28,17 @@ bool vulkan_pipelines_open(vulkan_device *self, hone_error *error) {
            vulkan_cache_open(self, error);
 }
 
+void vulkan_forget_pipelines(vulkan_device *self) {
+    for (size_t i = 0; self->pipelines && i < gpu_kernel_count; i++) {
+        self->vk.DestroyPipeline(self->handle, self->pipelines[i], NULL);
+        self->pipelines[i] = VK_NULL_HANDLE;
+    }
+}
+
 void vulkan_pipelines_close(vulkan_device *self) {
     const vulkan_api *vk = &self->vk;
     vulkan_cache_save(self);
-    for (size_t i = 0; self->pipelines && i < gpu_kernel_count; i++)
-        vk->DestroyPipeline(self->handle, self->pipelines[i], NULL);
+    vulkan_forget_pipelines(self);
     free(self->pipelines);
     vk->DestroyPipelineCache(self->handle, self->cache, NULL);
     vk->DestroyPipelineLayout(self->handle, self->layout, NULL);

@@ -3,8 +3,9 @@
 
 static bool describe(int index, hone_device_info *info, hone_error *error) {
     vulkan_api vk = {0};
-    vulkan_hardware hardware;
+    vulkan_hardware hardware = {0};
     bool ok = vulkan_api_open(&vk, error) && vulkan_find_hardware(&vk, index, false, &hardware, info, error);
+    info->precision = vulkan_default_precision(hardware.features);
     vulkan_api_close(&vk);
     return ok;
 }

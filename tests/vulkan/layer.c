@@ -4,7 +4,7 @@
 //     old            no extensions
 //     bare           no optional features, and the lowest limits that hone runs with
 //     discrete       the host cannot map the device's memory
-//     range, groups, allocations, bindings     lower that limit
+//     range, groups, push, allocations, bindings   lower that limit
 //     memory         bytes that can be allocated in all
 //     lose           the submission of the process, counting from 1, that loses the device
 //     doomed         so does every later one
@@ -89,11 +89,11 @@ static void GetPhysicalDeviceProperties(VkPhysicalDevice device, VkPhysicalDevic
         properties->apiVersion = VK_API_VERSION_1_1;
         limits->maxComputeSharedMemorySize = 16384;
         limits->maxComputeWorkGroupInvocations = limits->maxComputeWorkGroupSize[0] = 128;
-        limits->maxPushConstantsSize = 128;
         limits->minStorageBufferOffsetAlignment = 256;
     }
     limits->maxStorageBufferRange = pretended("range", 128 << 20);
     limits->maxComputeWorkGroupCount[0] = pretended("groups", 65535);
+    limits->maxPushConstantsSize = pretended("push", 128);
     limits->maxMemoryAllocationCount = pretended("allocations", 4096);
     limits->maxPerStageDescriptorStorageBuffers = pretended("bindings", 10);
 }
