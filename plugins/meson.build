@@ -8,7 +8,7 @@ subdir('stream')
 subdir('cuda')
 subdir('hip')
 
-glslc = find_program('glslc', required: get_option('vulkan'))
+glslc = find_program(get_option('glslc'), required: get_option('vulkan'))
 if glslc.found() and cc.has_header('vulkan/vulkan_core.h', required: get_option('vulkan'))
   subdir('vulkan')
 endif

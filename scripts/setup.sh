@@ -5,7 +5,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 # shellcheck disable=SC2034 # the scripts that source this use it
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config ca-certificates libcjson-dev libpcre2-dev
-    libutf8proc-dev libxxhash-dev libcsv-dev libcurl4-openssl-dev libssl-dev libedit-dev)
+    libutf8proc-dev libxxhash-dev libcsv-dev libcurl4-openssl-dev libssl-dev libedit-dev
+    glslc libvulkan-dev)
 
 # install_packages NAME...: through apt. Elsewhere it names them, and leaves the build to find out.
 install_packages() {
@@ -41,23 +42,35 @@ build() {
     ninja -C "$folder" >&2
 }
 
+# install_from_conda LIST FOLDER [COMMAND...]: the packages in that file, and then what the command adds.
+install_from_conda() {
+    local list=$1 folder=$2 action=create
+    shift 2
+    ! cmp -s "$list" "$folder/packages.txt" || return 0
+    if ! command -v micromamba >/dev/null; then
+        echo "What $list names comes from conda-forge: install micromamba (https://mamba.readthedocs.io) first." >&2
+        return 1
+    fi
+    [[ ! -d $folder/conda-meta ]] || action=install
+    echo "Installing $list in $folder" >&2
+    micromamba "$action" -y -q -p "$folder" -c conda-forge --override-channels -f "$list" >&2 &&
+        "${@:-true}" >&2 &&
+        cp "$list" "$folder/packages.txt"
+}
+
 # Puts PyTorch, transformers, PEFT, llama.cpp and the Python linters first on PATH. They take about
 # 2 GB, in $HONE_PEERS or the user's cache.
 use_peers() {
-    local list=tests/peers/packages.txt
     local folder=${HONE_PEERS:-${XDG_CACHE_HOME:-$HOME/.cache}/hone-peers}
-    if ! cmp -s "$list" "$folder/packages.txt"; then
-        if ! command -v micromamba >/dev/null; then
-            echo "The peers come from conda-forge: install micromamba (https://mamba.readthedocs.io) first." >&2
-            return 1
-        fi
-        local action=create
-        [[ ! -d $folder/conda-meta ]] || action=install
-        echo "Installing the peers in $folder" >&2
-        micromamba "$action" -y -q -p "$folder" -c conda-forge --override-channels -f "$list" >&2
-        # Their dependencies are here already, or not needed: trl serves only for the templates in it.
-        "$folder/bin/python" -m pip install -q --root-user-action=ignore --no-deps gguf==0.19.0 trl==1.21.0 >&2
-        cp "$list" "$folder/packages.txt"
-    fi
+    # Their dependencies are here already, or not needed: trl serves only for the templates in it.
+    install_from_conda tests/peers/packages.txt "$folder" \
+        "$folder/bin/python" -m pip install -q --root-user-action=ignore --no-deps gguf==0.19.0 trl==1.21.0
     PATH=$folder/bin:$PATH
+}
+
+# A Vulkan driver for the CPU, the validation layer and glslc, in $HONE_LAVAPIPE or the user's cache.
+# Debian's are too old for cooperative matrices.
+use_lavapipe() {
+    local folder=${HONE_LAVAPIPE:-${XDG_CACHE_HOME:-$HOME/.cache}/hone-lavapipe}
+    install_from_conda tests/vulkan/packages.txt "$folder" && export HONE_LAVAPIPE=$folder
 }
