@@ -60,5 +60,10 @@ def assert_close(actual, expected, tolerance):
         )
 
 
+def assert_same_bits(actual, expected):
+    assert actual.keys() == expected.keys()
+    assert [name for name in expected if actual[name].tobytes() != expected[name].tobytes()] == []
+
+
 def difference(before, after):
     return {name: before[name] - after[name] for name in before}

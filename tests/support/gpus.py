@@ -1,0 +1,58 @@
+"""hone on a GPU that is not there: a card of the stand-in drivers in tests/standin, or "vulkan" on lavapipe."""
+
+import copy
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import lavapipe
+import pytest
+
+DRIVERS = {"cuda": "libcuda.so.1", "hip": "libamdhip64.so.7"}
+
+
+def plugin_of(card):
+    return {"sm_": "cuda", "gfx": "hip"}.get(card[:3], card)
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def _standin_environment(build, card, settings):
+    folder = build / "tests" / "standin"
+    if not (folder / DRIVERS[plugin_of(card)]).exists():
+        unavailable(f"the {plugin_of(card)} plugin or its stand-in driver is not built")
+    settings = {"card": card} | settings
+    return {"LD_LIBRARY_PATH": str(folder)} | {
+        f"STANDIN_{k.upper()}": str(int(v) if v is True else v) for k, v in settings.items()
+    }
+
+
+def on(hone, card, devices=({},), **settings):
+    """A copy of `hone` whose commands run on that card, or "cpu".
+
+    `devices` are entries of the config, which are of the card's plugin unless they name another.
+    `settings` are the stand-in's variables, in lower case and without their prefix.
+    """
+    other, build = copy.copy(hone), hone.program.parents[1]
+    other.plugin = plugin_of(card)
+    home = Path(tempfile.mkdtemp(prefix=f".{card}-", dir=hone.folder))
+    other.log = home / "log"
+    other.env = hone.env | {"XDG_CONFIG_HOME": str(home)}
+    own_keys = {"plugin": other.plugin}
+    if card == "vulkan":
+        other.env |= lavapipe.environment(build)
+    elif card != "cpu":
+        other.env |= _standin_environment(build, card, settings | {"log": other.log})
+        own_keys["vendor_gemm"] = "blas" in settings
+    other.config = {"devices": [entry if "plugin" in entry else own_keys | entry for entry in devices]}
+    (home / "hone").mkdir()
+    (home / "hone" / "hone.json").write_text(json.dumps(other.config))
+    return other
+
+
+def logged(gpu):
+    """The stand-in's lines from the last command."""
+    return gpu.log.read_text().splitlines()
