@@ -48,8 +48,9 @@ struct stream_blas {
 };
 
 static struct blas_shape describe_matrix(gpu_matrix matrix) {
-    return (struct blas_shape){matrix.type == HONE_F32 ? BLAS_F32 : BLAS_BF16, matrix.columns, matrix.rows,
-                               (int64_t)matrix.stride / hone_type_describe(matrix.type).block_bytes};
+    bool wide = matrix.type == HONE_F32;
+    return (struct blas_shape){wide ? BLAS_F32 : BLAS_BF16, matrix.columns, matrix.rows,
+                               (int64_t)matrix.stride / (wide ? 4 : 2)};
 }
 
 static blas_problem describe_product(const gpu_product *product, size_t alignment) {
