@@ -10,6 +10,7 @@ enum { MISUSE_STATUS = 98, NEWEST_CUDA = 13000, NEWEST_HIP = 71400000 };
 static const card cards[] = {
     {"sm_61", "", 61, 32},
     {"sm_75", "sm_75", 75, 32},
+    {"sm_80", "sm_80", 80, 32},
     {"sm_86", "sm_80", 86, 32},
     {"sm_90", "sm_80", 90, 32},
     {"sm_120", "sm_80", 120, 32},

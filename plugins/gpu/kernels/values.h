@@ -47,6 +47,13 @@ DEVICE uint32_t float_bfloat(float value) {
     return (bits & 0x7fffffffu) > 0x7f800000u ? 0x7fc0u : (bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16;
 }
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#include "plugins/gpu/kernels/units/nvidia_instructions.h"
+#define bfloat_pair cvt_bf16x2
+#else
+#define bfloat_pair(low, high) (float_bfloat(low) | float_bfloat(high) << 16)
+#endif
+
 DEVICE float widen(uint32_t type, uint32_t bits) {
     return type == HONE_F16 ? half_float(bits) : bits_float(bits << 16);
 }
@@ -91,8 +98,14 @@ DEVICE octet load_octet(view v, uint32_t index, uint32_t count) {
             values.at[i] = bits_float(i < 4u ? low.at[i % 4u] : high.at[i % 4u]);
     } else {
         quad pairs = load_u128(v, index * 2u);
-        EACH_OF_OCTET (i)
-            values.at[i] = widen(v.type, (pairs.at[i / 2u] >> (i % 2u * 16u)) & 0xffffu);
+        if (v.type == HONE_F16) {
+            EACH_OF_OCTET (i)
+                values.at[i] = half_float((pairs.at[i / 2u] >> (i % 2u * 16u)) & 0xffffu);
+        } else {
+            EACH_OF_OCTET (i)
+                values.at[i] =
+                    bits_float(i % 2u == 0u ? pairs.at[i / 2u] << 16 : pairs.at[i / 2u] & 0xffff0000u);
+        }
     }
     return values;
 }
@@ -118,7 +131,10 @@ DEVICE void store_octet(view v, uint32_t index, uint32_t count, octet values) {
     } else {
         UNROLL
         for (uint32_t i = 0u; i < 4u; i++) {
-            words.at[i] = narrow(v.type, values.at[2u * i]) | narrow(v.type, values.at[2u * i + 1u]) << 16;
+            float low = values.at[2u * i];
+            float high = values.at[2u * i + 1u];
+            words.at[i] =
+                v.type == HONE_F16 ? float_half(low) | float_half(high) << 16 : bfloat_pair(low, high);
         }
         store_u128(v, index * 2u, words);
     }

@@ -29,7 +29,7 @@ CONSTANT(TILE_WHOLE_ROWS, TILE_WORDS == 8);
 #define TILE_TYPE HONE_BF16
 #define TILE_FETCH(array, index, v, byte) tile_put(array, index, load_u128(v, byte))
 #define tile_fetches_wait()
-#define tile_pair(low, high) (float_bfloat(low) | float_bfloat(high) << 16)
+#define tile_pair bfloat_pair
 #define tile_row_slot(i) 0u
 #define tile_row(i) (THREAD % 16u)
 
