@@ -8,6 +8,9 @@
 
 enum { GPU_MOST_OPERANDS = 10, GPU_MOST_PARAMETER_BYTES = 84 };
 
+// A backend places every tensor at a multiple of this many bytes.
+enum { GPU_ALIGNMENT = 16 };
+
 // What a kernel needs beyond the baseline.
 typedef enum gpu_feature {
     GPU_MATRIX_UNITS = 1,
@@ -54,10 +57,11 @@ typedef struct gpu_dispatch {
     double multiplications;                // roughly; zero where the operands' bytes tell how long it takes
 } gpu_dispatch;
 
-// c = scale * a b^T, summed in f32, and added to c where c.adds. `a` and `b` are both F32 or both BF16, and
-// hold the axis that is summed over along their rows, or down their columns where transposed.
+// c = scale * a b^T, summed in f32, plus c where c.adds, or else the addend, which is absent or laid out as
+// c. `a` and `b` are both F32 or both BF16, and hold the axis that is summed over along their rows, or down
+// their columns where transposed.
 typedef struct gpu_product {
-    gpu_matrix a, b, c;
+    gpu_matrix a, b, c, addend;
     bool a_transposed, b_transposed;
     float scale;
 } gpu_product;

@@ -24,7 +24,7 @@ static void gather(gpu_job *job, gpu_matrix y, gpu_matrix table, gpu_matrix ids,
     int64_t piece = piece_rows(job, table);
     for (int64_t first = 0; first == 0 || first < table.rows; first += piece) {
         gather_parameters p = describe(y, table, first, piece, scale);
-        gpu_run(job, &(gpu_dispatch){"gather", table.type, gpu_octet_groups(y.rows, y.columns),
+        gpu_run(job, &(gpu_dispatch){"gather", gpu_weight_variant(table), gpu_octet_groups(y.rows, y.columns),
                                      GPU_PARAMETERS(p), .operand = {gpu_rows(table, first, piece), ids, y}});
     }
 }

@@ -51,6 +51,16 @@ static inline int64_t divide_up(int64_t value, int64_t divisor) {
     return (value + divisor - 1) / divisor;
 }
 
+// In values, of a type that is not quantised.
+static inline uint32_t gpu_stride(gpu_matrix matrix) {
+    return matrix.stride / hone_type_describe(matrix.type).block_bytes;
+}
+
+// The variant of a kernel that reads weights: their type if that is quantised, and else F32.
+static inline uint32_t gpu_weight_variant(gpu_matrix weight) {
+    return hone_type_describe(weight.type).block_elements > 1 ? weight.type : HONE_F32;
+}
+
 // For a kernel that gives each thread up to eight consecutive values of a row.
 static inline int64_t gpu_octet_groups(int64_t rows, int64_t columns) {
     return divide_up(rows * divide_up(columns, OCTET), GROUP_THREADS);

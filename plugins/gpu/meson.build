@@ -3,12 +3,13 @@
 # Device code cannot include <hone/tensor.h>, so its list of types is copied out.
 type_rows = cc.get_define('ROWS', prefix: '#include <hone/tensor.h>\n#define ROWS HONE_TYPES(X)',
   include_directories: core_include)
-weight_types = []
+block_types = []
 foreach row : type_rows.split('X(')
-  if row.strip() != '' and not row.startswith('I32')
-    weight_types += row.split(',')[1].strip()
+  if row.strip() != '' and row.split(',')[2].strip() != '1'
+    block_types += row.split(',')[1].strip()
   endif
 endforeach
+weight_types = ['0'] + block_types # as gpu_weight_variant gives them
 
 # Each kernel's file in kernels/ and its number of views. It may also list its variants, the threads in
 # a group, and the gpu_feature that it needs.
@@ -21,11 +22,22 @@ gpu_kernels = {
   'rope': {'file': 'rope', 'operands': 4},
   'glu_forward': {'file': 'glu', 'operands': 3},
   'glu_backward': {'file': 'glu', 'operands': 5},
+  'prepare': {'file': 'prepare', 'operands': 6, 'variants': weight_types},
+  'multiply_plain': {'file': 'multiply', 'operands': 6, 'variants': [0, 1]},
+  'multiply_half': {'file': 'multiply', 'operands': 6, 'variants': [0, 1], 'needs': 'GPU_HALF_ARITHMETIC'},
+  'multiply_tiled': {'file': 'multiply', 'operands': 6, 'variants': [0, 1, 2, 3, 6, 7], 'needs': 'GPU_MATRIX_UNITS'},
+  'multiply_finish': {'file': 'multiply', 'operands': 3},
+  'few': {'file': 'few', 'operands': 10, 'variants': weight_types},
+  'few_integers': {'file': 'few', 'operands': 10, 'variants': block_types, 'needs': 'GPU_INTEGER_DOT'},
+  'softmax_absorb': {'file': 'softmax', 'operands': 8},
+  'softmax_finish': {'file': 'softmax', 'operands': 7},
+  'softmax_backward': {'file': 'softmax', 'operands': 5},
   'sum_rows': {'file': 'sum', 'operands': 4},
   'optimizer_step': {'file': 'optimizer', 'operands': 5},
 }
 
 gpu_sources = files('job.c', 'ops.c', 'embed.c', 'glu.c', 'norm.c', 'optimizer.c', 'rope.c', 'sum.c')
+gpu_sources += files('few.c', 'head_loss.c', 'linear.c', 'multiply.c', 'prepare.c', 'projection.c')
 
 rows = []
 includes = []

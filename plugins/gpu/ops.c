@@ -1,9 +1,23 @@
 // Presents each op to the host as a kernel.
 #include "ops.h"
 
+// A view can begin anywhere in an array, but kernels take a matrix to be as aligned as the length of its
+// rows.
+static bool are_aligned(const hone_launch *launch, hone_error *error) {
+    for (int slot = 0; slot < HONE_MAX_INPUTS; slot++) {
+        const hone_tensor *input = launch->input[slot];
+        size_t bytes = input && input->shape.rows > 1 ? hone_row_bytes(input->shape) | GPU_ALIGNMENT : 0;
+        if (bytes && input->address.offset % (bytes & -bytes))
+            return HONE_FAIL(error, HONE_UNSUPPORTED, "input %d must begin at a multiple of %zu bytes", slot,
+                             bytes & -bytes);
+    }
+    return true;
+}
+
 static gpu_job run(void (*op)(gpu_job *), void *device, const hone_launch *launch, hone_error *error) {
     hone_error unread;
     gpu_job job = {device, launch, .planning = !error, .error = error ? error : &unread};
+    job.failed = !are_aligned(launch, job.error);
     op(&job);
     job.error = NULL;
     return job;

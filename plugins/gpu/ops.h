@@ -9,6 +9,8 @@
     X(norm, HONE_NORM_INPUTS, HONE_NORM_ATTRIBUTES, true)                                                    \
     X(rope, HONE_ROPE_INPUTS, HONE_ROPE_ATTRIBUTES, true)                                                    \
     X(glu, HONE_GLU_INPUTS, HONE_GLU_ATTRIBUTES, true)                                                       \
+    X(linear, HONE_LINEAR_INPUTS, HONE_LINEAR_ATTRIBUTES, true)                                              \
+    X(head_loss, HONE_HEAD_LOSS_INPUTS, HONE_HEAD_LOSS_ATTRIBUTES, true)                                     \
     X(sum_squares, HONE_SUM_SQUARES_INPUTS, 0, false)                                                        \
     X(adamw, HONE_ADAMW_INPUTS, HONE_ADAMW_ATTRIBUTES, false)                                                \
     X(sgd, HONE_SGD_INPUTS, HONE_SGD_ATTRIBUTES, false)

@@ -124,17 +124,18 @@ static bool takes_product(gpu_device *device, const gpu_product *product) {
 static bool multiply(gpu_device *device, const gpu_product *product, hone_error *error) {
     stream_device *self = (stream_device *)device;
     const stream_blas *blas = self->blas;
-    size_t offsets =
-        product->a.address.offset | product->b.address.offset | product->c.address.offset | BEST_ALIGNMENT;
+    hone_address addend = product->addend.rows ? product->addend.address : product->c.address;
+    size_t offsets = product->a.address.offset | product->b.address.offset | product->c.address.offset |
+                     addend.offset | BEST_ALIGNMENT;
     const blas_method *method = find_method(self, describe_product(product, offsets & -offsets), error);
     if (!method || !stream_enter(self, error))
         return false;
-    float kept = product->c.adds ? 1 : 0;
-    void *c = stream_pointer(product->c.address);
+    float kept = product->c.adds || product->addend.rows ? 1 : 0;
     blas_result result = blas->call.multiply(
         blas->handle, method->operation, &product->scale, stream_pointer(product->b.address),
-        method->layout[0], stream_pointer(product->a.address), method->layout[1], &kept, c, method->layout[2],
-        c, method->layout[2], &method->choice, blas->workspace, WORKSPACE_BYTES, self->stream);
+        method->layout[0], stream_pointer(product->a.address), method->layout[1], &kept,
+        stream_pointer(addend), method->layout[2], stream_pointer(product->c.address), method->layout[2],
+        &method->choice, blas->workspace, WORKSPACE_BYTES, self->stream);
     if (!result)
         return true;
     vendor_forget_error(&self->card);

@@ -9,6 +9,8 @@
 #define INTEGER_DOT
 #define KERNEL DEVICE
 #define INOUT
+#define ALIGNED __attribute__((aligned(16)))
+#define EACH_POSSIBLE(name, value, count) for (uint32_t name = (value), once = 1u; once; once = 0u)
 #define STRUCT(name)                                                                                         \
     typedef struct name name;                                                                                \
     struct name
@@ -29,7 +31,7 @@ typedef struct __attribute__((aligned(16))) quad {
 } quad;
 
 DEVICE view view_at(view v, uint32_t bytes) {
-    v.address += bytes;
+    v.address += (int32_t)bytes;
     return v;
 }
 

@@ -12,8 +12,8 @@ STRUCT(gather_parameters) {
 #include "plugins/gpu/kernels/reduce.h"
 #include "plugins/gpu/kernels/weights.h"
 
-// The variant is the table's type. Without ids, row i is picked for row i. An id outside the whole table
-// gives zeros, which the first piece writes.
+// The variant is the table's, as load_weights takes it. Without ids, row i is picked for row i. An id outside
+// the whole table gives zeros, which the first piece writes.
 KERNEL void gather(gather_parameters p, uint32_t variant, view table, view ids, view y) {
     uint32_t row = thread_in_dispatch() / octets_in(p.columns);
     uint32_t column = thread_in_dispatch() % octets_in(p.columns) * OCTET;
@@ -26,9 +26,7 @@ KERNEL void gather(gather_parameters p, uint32_t variant, view table, view ids, 
         values = load_weights(variant, view_at(table, entry * p.table_stride), column, p.columns - column);
     else if (id < p.entries || p.first_entry > 0u)
         return;
-    EACH_OF_OCTET (i)
-        values.at[i] *= p.scale;
-    store_octet(view_at(y, row * p.y_stride), column, p.columns - column, values);
+    store_octet(view_at(y, row * p.y_stride), column, p.columns - column, scale_octet(values, p.scale));
 }
 
 // A group has one row, and notes the next row with its id, or `rows`, and whether it is the first.

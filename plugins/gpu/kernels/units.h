@@ -1,4 +1,5 @@
-// Matrix units, as products of 16 x 16 tiles. A kernel that uses them needs GPU_MATRIX_UNITS, and stands under
+// Matrix units, as products of 16 x 16 tiles. A kernel that uses them needs GPU_MATRIX_UNITS, and stands
+// under
 // `#ifdef TILE_UNITS`, which a target without them leaves undefined.
 //
 // A wave is TILE_LANES consecutive threads, 32 or 64, which hold tiles together. A group has at most
@@ -6,18 +7,21 @@
 //
 //     tile_quad                   eight operand values, as an element of a SHARED array
 //     tile_put(array, index, q)   stores a quad there
-//     TILE_FETCH(array, index, v, byte)   the same, from an aligned place in an operand, and perhaps not until
-//     tile_fetches_wait()         this and then a barrier
-//     tile_pair(low, high)        two floats as a word of such a quad
+//     TILE_FETCH(array, index, v, byte)   the same, from an aligned place in an operand, and perhaps not
+//     until tile_fetches_wait()         this and then a barrier tile_pair(low, high)        two floats as a
+//     word of such a quad
 //
 //     tile_left, tile_right       operands
 //     TILE_LOAD_LEFT(to, array, first, stride, transposed), TILE_LOAD_RIGHT
-//                                 loads 16 rows of two quads, `stride` quads apart; an odd stride meets no bank
-//                                 twice. The sum runs along those rows or, if `transposed`, down their columns
+//                                 loads 16 rows of two quads, `stride` quads apart; an odd stride meets no
+//                                 bank twice. The sum runs along those rows or, if `transposed`, down their
+//                                 columns
 //     tile_sums                   f32 sums, in a layout that may be the driver's secret
 //     tile_zero()
 //     tile_multiply(sums, left, right)    sums + left right^T
 //     tile_times(sums, factors)           element by element, of two tile_sums
+//     TILE_STORE(sums, array, first, stride)   writes 16 rows of four quads of floats
+//     tile_get(array, index)              reads a quad back
 //
 //     tile_values                 `float at[TILE_VALUES]`, a thread's share of a tile in a known layout
 //     tile_open(sums), tile_close(values), tile_as_left(values)
@@ -27,7 +31,7 @@
 //     TILE_ROWS, tile_row_slot(i) how many rows a thread has values of, and which of them at[i] is in
 //     tile_row_sum(value), tile_row_maximum(value)   over the threads that share a row
 //
-// All threads of a wave call each of these together, except the first four.
+// All threads of a wave call each of these together, except those that deal in single quads and words.
 #ifndef HONE_KERNELS_UNITS_H
 #define HONE_KERNELS_UNITS_H
 

@@ -41,6 +41,12 @@ DEVICE octet zero_octet() {
     return zeros;
 }
 
+DEVICE octet scale_octet(octet values, float scale) {
+    EACH_OF_OCTET (i)
+        values.at[i] *= scale;
+    return values;
+}
+
 // To the nearest, with ties to even. A NaN stays one.
 DEVICE uint32_t float_bfloat(float value) {
     uint32_t bits = float_bits(value);
@@ -85,13 +91,10 @@ DEVICE bool is_whole_octet(view v, uint32_t index, uint32_t count) {
     return count >= OCTET && is_aligned(v, index * (v.type == HONE_F32 ? 4u : 2u), 16u);
 }
 
-// The first `count` values from `index` on, up to eight, and then zeros.
-DEVICE octet load_octet(view v, uint32_t index, uint32_t count) {
+// For an octet that is known to be whole and aligned.
+DEVICE octet load_whole_octet(view v, uint32_t index) {
     octet values;
-    if (!is_whole_octet(v, index, count)) {
-        EACH_OF_OCTET (i)
-            values.at[i] = i < count ? load_value(v, index + i) : 0.0f;
-    } else if (v.type == HONE_F32) {
+    if (v.type == HONE_F32) {
         quad low = load_u128(v, index * 4u);
         quad high = load_u128(v, index * 4u + 16u);
         EACH_OF_OCTET (i)
@@ -110,19 +113,9 @@ DEVICE octet load_octet(view v, uint32_t index, uint32_t count) {
     return values;
 }
 
-DEVICE void store_octet(view v, uint32_t index, uint32_t count, octet values) {
-    if (v.adds) {
-        octet before = load_octet(v, index, count);
-        EACH_OF_OCTET (i)
-            values.at[i] += before.at[i];
-    }
+DEVICE void overwrite_whole_octet(view v, uint32_t index, octet values) {
     quad words;
-    if (!is_whole_octet(v, index, count)) {
-        EACH_OF_OCTET (i) {
-            if (i < count)
-                overwrite_value(v, index + i, values.at[i]);
-        }
-    } else if (v.type == HONE_F32) {
+    if (v.type == HONE_F32) {
         EACH_OF_OCTET (i) {
             words.at[i % 4u] = float_bits(values.at[i]);
             if (i % 4u == 3u)
@@ -137,6 +130,32 @@ DEVICE void store_octet(view v, uint32_t index, uint32_t count, octet values) {
                 v.type == HONE_F16 ? float_half(low) | float_half(high) << 16 : bfloat_pair(low, high);
         }
         store_u128(v, index * 2u, words);
+    }
+}
+
+// The first `count` values from `index` on, up to eight, and then zeros.
+DEVICE octet load_octet(view v, uint32_t index, uint32_t count) {
+    if (is_whole_octet(v, index, count))
+        return load_whole_octet(v, index);
+    octet values;
+    EACH_OF_OCTET (i)
+        values.at[i] = i < count ? load_value(v, index + i) : 0.0f;
+    return values;
+}
+
+DEVICE void store_octet(view v, uint32_t index, uint32_t count, octet values) {
+    if (v.adds) {
+        octet before = load_octet(v, index, count);
+        EACH_OF_OCTET (i)
+            values.at[i] += before.at[i];
+    }
+    if (is_whole_octet(v, index, count)) {
+        overwrite_whole_octet(v, index, values);
+        return;
+    }
+    EACH_OF_OCTET (i) {
+        if (i < count)
+            overwrite_value(v, index + i, values.at[i]);
     }
 }
 

@@ -8,6 +8,11 @@
 #define SHARED shared
 #define INOUT inout
 #define UNROLL [[unroll]]
+#define ALIGNED
+#define EACH_POSSIBLE(name, value, count)                                                                    \
+    UNROLL                                                                                                   \
+    for (uint name = 0u; name < (count); name++)                                                             \
+        if (name == (value))
 
 #define uint32_t uint
 #define int32_t int

@@ -1,6 +1,6 @@
-// units.h on GL_KHR_cooperative_matrix, with f16 operands. The dialect gives the driver's sizes as COOPERATIVE_M,
-// _N and _K, each 8 or 16, and runs full subgroups of M N / 8 threads. A wave is as many subgroups as make 32
-// threads, and each of them has one M x N part of the sums.
+// units.h on GL_KHR_cooperative_matrix, with f16 operands. The dialect gives the driver's sizes as
+// COOPERATIVE_M, _N and _K, each 8 or 16, and runs full subgroups of M N / 8 threads. A wave is as many
+// subgroups as make 32 threads, and each of them has one M x N part of the sums.
 #ifndef HONE_KERNELS_UNITS_COOPERATIVE_H
 #define HONE_KERNELS_UNITS_COOPERATIVE_H
 
@@ -56,10 +56,15 @@ SHARED uvec4 tile_stage[TILE_MOST_THREADS * 2];
 #define TILE_LOAD_RIGHT(to, array, first, stride, transposed)                                                \
     TILE_LOAD(to, array, first, stride, transposed, TILE_PART_COLUMN, TILE_BY_COLUMNS, TILE_BY_ROWS)
 
+#define TILE_STORE(sums, array, first, stride)                                                               \
+    coopMatStore(sums, array, (first) + TILE_PART_ROW * (stride) + TILE_PART_COLUMN / 4u, stride,            \
+                 TILE_BY_ROWS)
+
+#define tile_get(array, index) tile_words(array[index])
 #define tile_put(array, index, words) array[index] = tile_vector(words)
 #define TILE_FETCH(array, index, v, byte) tile_put(array, index, load_u128(v, byte))
 #define tile_fetches_wait()
-#define tile_pair(low, high) (float_half(low) | float_half(high) << 16)
+#define tile_pair(low, high) packFloat2x16(f16vec2(low, high))
 #define tile_zero() tile_sums(0.0f)
 #define tile_times(sums, factors) ((sums) * (factors))
 #define tile_row_slot(i) 0u
@@ -68,6 +73,10 @@ SHARED uvec4 tile_stage[TILE_MOST_THREADS * 2];
 
 DEVICE uvec4 tile_vector(quad words) {
     return uvec4(words.at[0], words.at[1], words.at[2], words.at[3]);
+}
+
+DEVICE quad tile_words(uvec4 vector) {
+    return quad(uint[4](vector.x, vector.y, vector.z, vector.w));
 }
 
 DEVICE void tile_wave_barrier() {
@@ -86,7 +95,7 @@ DEVICE tile_sums tile_multiply(tile_sums sums, tile_left left, tile_right right)
 
 DEVICE tile_values tile_open(tile_sums sums) {
     tile_wave_barrier();
-    coopMatStore(sums, tile_stage, TILE_STAGED_PART, 4u, TILE_BY_ROWS);
+    TILE_STORE(sums, tile_stage, TILE_STAGED_WAVE, 4u);
     tile_wave_barrier();
     tile_values values;
     EACH_TILE_VALUE (i)

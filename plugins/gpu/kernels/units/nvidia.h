@@ -1,5 +1,5 @@
-// units.h on mma.sync and ldmatrix, after "Warp level matrix multiply-accumulate instructions" in the PTX ISA.
-// A tile is four 8 x 8 quarters. Of each, a thread has two neighbouring values in row lane / 4.
+// units.h on mma.sync and ldmatrix, after "Warp level matrix multiply-accumulate instructions" in the PTX
+// ISA. A tile is four 8 x 8 quarters. Of each, a thread has two neighbouring values in row lane / 4.
 #pragma once
 
 #include "plugins/gpu/kernels/units/nvidia_instructions.h"
@@ -35,7 +35,8 @@ DEVICE uint32_t tile_column(uint32_t i) {
     return THREAD % 4u * 2u + i % 2u + i / 4u * 8u;
 }
 
-// Each eight lanes name the rows of one quarter. A right operand is two of the instruction's, one after the other.
+// Each eight lanes name the rows of one quarter. A right operand is two of the instruction's, one after the
+// other.
 DEVICE tile_operand tile_load(const tile_quad *first, uint32_t stride, bool transposed, bool right) {
     uint32_t quarter = THREAD % 32u / 8u;
     bool down_first = right == transposed;
