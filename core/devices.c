@@ -1,6 +1,7 @@
 // From the config's "devices" to open devices.
 #include "runtime.h"
 
+#include "core/support/report.h"
 #include "core/support/spelling.h"
 #include <math.h>
 
@@ -87,8 +88,8 @@ static bool choose_best(const registry *known, request *best, hone_error *error)
     for (size_t i = 0; i < known->plugins.count; i++) {
         request next = *best;
         next.plugin = &known->plugins.items[i];
-        for (next.index = 0;
-             !next.plugin->problem && device_describe(next.plugin, next.index, &next.info, &problem);
+        bool usable = !next.plugin->problem && !next.plugin->declined;
+        for (next.index = 0; usable && device_describe(next.plugin, next.index, &next.info, &problem);
              next.index++)
             if (is_better(&next, best))
                 *best = next;
@@ -198,24 +199,28 @@ static void take_local_turn(const hone_team *team, request *wanted) {
         *wanted = alike[team->local_rank % count];
 }
 
-static bool open_requests(hone_runtime *runtime, request *requests, int count, hone_error *error) {
-    for (request *wanted = requests; wanted < requests + count; wanted++) {
-        bool automatic = !wanted->plugin;
-        if (automatic && !choose_best(&runtime->registry, wanted, error))
-            return false;
-        if (runtime->registry.team.local_ranks > 1 && !cJSON_HasObjectItem(wanted->entry, "index"))
-            take_local_turn(&runtime->registry.team, wanted);
-        const request *twin = find_twin(requests, count, wanted);
-        if (twin && automatic)
-            wanted->plugin = NULL; // the entry that names it says more
-        else if (twin)
-            return HONE_FAIL(error, HONE_INVALID, "%s:%d and %s:%d are one device; list it once",
-                             wanted->plugin->driver.name, wanted->index, twin->plugin->driver.name,
-                             twin->index);
-        else if (!add_device(runtime, wanted, error))
-            return false;
-    }
-    return true;
+static bool open_request(hone_runtime *runtime, const request *requests, int count, request *wanted,
+                         hone_error *error) {
+    registry *known = &runtime->registry;
+    const request asked = *wanted;
+    if (!asked.plugin && !choose_best(known, wanted, error))
+        return false;
+    if (known->team.local_ranks > 1 && !cJSON_HasObjectItem(wanted->entry, "index"))
+        take_local_turn(&known->team, wanted);
+    const request *twin = find_twin(requests, count, wanted);
+    if (twin && asked.plugin)
+        return HONE_FAIL(error, HONE_INVALID, "%s:%d and %s:%d are one device; list it once",
+                         wanted->plugin->driver.name, wanted->index, twin->plugin->driver.name, twin->index);
+    if (twin)
+        wanted->plugin = NULL; // the entry that names it says more
+    if (twin || add_device(runtime, wanted, error))
+        return true;
+    if (asked.plugin || error->status != HONE_UNSUPPORTED || wanted->info.kind != HONE_DEVICE_GPU)
+        return false;
+    report_note(&known->listener, "passing over %s", error->message);
+    known->plugins.items[wanted->plugin - known->plugins.items].declined = true;
+    *wanted = asked;
+    return open_request(runtime, requests, count, wanted, error);
 }
 
 bool devices_open(hone_runtime *runtime, const cJSON *config, hone_error *error) {
@@ -230,8 +235,9 @@ bool devices_open(hone_runtime *runtime, const cJSON *config, hone_error *error)
         if (!read_request(&runtime->registry, entry, &requests[count++], error))
             return false;
     }
-    if (!open_requests(runtime, requests, MAX(count, 1), error))
-        return false;
+    for (int i = 0; i < MAX(count, 1); i++)
+        if (!open_request(runtime, requests, count, &requests[i], error))
+            return false;
     if (runtime->cpu || !registry_plugin(&runtime->registry, "cpu"))
         return true;
     request cpu = {0};

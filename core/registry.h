@@ -9,6 +9,7 @@ typedef struct plugin {
     char *path;
     char *problem;    // why the file was skipped, or NULL
     const char *name; // its driver's or its collective's
+    bool declined;    // it cannot drive the device that was chosen for the user
     hone_driver driver;
     hone_collective collective;
     LIST(hone_kernel) kernels;

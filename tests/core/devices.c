@@ -31,6 +31,17 @@ static void auto_gives_way_to_an_entry_that_names_the_same_device(void **state) 
     hone_runtime_free(runtime);
 }
 
+static void a_gpu_that_its_plugin_cannot_drive_is_passed_over_unless_it_was_named(void **state) {
+    (void)state;
+    far_state()->unsupported = true;
+    assert_fails(try_runtime(FAR), "no code for this toy");
+    hone_runtime *runtime = open_runtime("");
+    far_state()->unsupported = false;
+    assert_string_equal(notes, "passing over device far:1: no code for this toy\n");
+    assert_int_equal(hone_runtime_device(runtime, 0)->info->kind, HONE_DEVICE_CPU);
+    hone_runtime_free(runtime);
+}
+
 static void a_plugin_gets_its_own_keys_and_can_log(void **state) {
     (void)state;
     hone_runtime_free(open_runtime("{\"plugin\": \"far\", \"layers\": 1, \"no_wave\": true}"));
@@ -97,6 +108,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(with_no_list_the_largest_gpu_is_taken_and_the_cpu_added),
         cmocka_unit_test(auto_gives_way_to_an_entry_that_names_the_same_device),
+        cmocka_unit_test(a_gpu_that_its_plugin_cannot_drive_is_passed_over_unless_it_was_named),
         cmocka_unit_test(a_plugin_gets_its_own_keys_and_can_log),
         cmocka_unit_test(the_environment_turns_capture_off),
         cmocka_unit_test(devices_reopen_with_their_keys_once_nothing_uses_them),

@@ -133,6 +133,10 @@ static void *open_device(const hone_host *host, int index, const hone_device_opt
     (void)info;
     if (options->key)
         host->log(host, options->key);
+    if (toy.unsupported) {
+        hone_error_set(error, HONE_UNSUPPORTED, "no code for this toy");
+        return NULL;
+    }
     toy_device *self = allocate(1, sizeof *self, error);
     if (self)
         *self = (toy_device){.no_wave = options->key && !strcmp(options->value, "true")};
