@@ -35,8 +35,12 @@ DEVICE view view_at(view v, uint32_t bytes) {
     return v;
 }
 
-DEVICE const void *view_address(view v, uint32_t byte) {
-    return v.address + byte;
+DEVICE void *view_address(view v, uint32_t byte) {
+    char *address = v.address + byte;
+#ifdef __CUDACC__
+    __builtin_assume(__isGlobal(address)); // which nvcc forgets of a view that is chosen at run time
+#endif
+    return address;
 }
 
 DEVICE bool is_aligned(view v, uint32_t byte, uint32_t size) {
@@ -44,25 +48,25 @@ DEVICE bool is_aligned(view v, uint32_t byte, uint32_t size) {
 }
 
 DEVICE uint32_t load_u16(view v, uint32_t byte) {
-    return *(const uint16_t *)(v.address + byte);
+    return *(const uint16_t *)view_address(v, byte);
 }
 
 DEVICE uint32_t load_u32(view v, uint32_t byte) {
-    return *(const uint32_t *)(v.address + byte);
+    return *(const uint32_t *)view_address(v, byte);
 }
 
 DEVICE quad load_u128(view v, uint32_t byte) {
-    return *(const quad *)(v.address + byte);
+    return *(const quad *)view_address(v, byte);
 }
 
 DEVICE void store_u16(view v, uint32_t byte, uint32_t value) {
-    *(uint16_t *)(v.address + byte) = (uint16_t)value;
+    *(uint16_t *)view_address(v, byte) = (uint16_t)value;
 }
 
 DEVICE void store_u32(view v, uint32_t byte, uint32_t value) {
-    *(uint32_t *)(v.address + byte) = value;
+    *(uint32_t *)view_address(v, byte) = value;
 }
 
 DEVICE void store_u128(view v, uint32_t byte, quad value) {
-    *(quad *)(v.address + byte) = value;
+    *(quad *)view_address(v, byte) = value;
 }
