@@ -278,9 +278,9 @@ static PFN_vkVoidFunction GetInstanceProcAddr(VkInstance instance, const char *n
     return next.GetInstanceProcAddr(instance, name);
 }
 
-HONE_API VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *interface) {
-    interface->loaderLayerInterfaceVersion = 2;
-    interface->pfnGetInstanceProcAddr = GetInstanceProcAddr;
-    interface->pfnGetDeviceProcAddr = GetDeviceProcAddr;
+HONE_API VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *pVersionStruct) {
+    pVersionStruct->loaderLayerInterfaceVersion = 2;
+    pVersionStruct->pfnGetInstanceProcAddr = GetInstanceProcAddr;
+    pVersionStruct->pfnGetDeviceProcAddr = GetDeviceProcAddr;
     return VK_SUCCESS;
 }
