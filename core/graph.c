@@ -96,8 +96,8 @@ static bool infer_outputs(const hone_graph *graph, const node *added, hone_shape
 }
 
 static bool add_node(hone_graph *graph, const hone_node *given, hone_error *error) {
-    node added = {registry_op(&graph->runtime->registry, given->op), .block = graph->block,
-                  .device = graph->device};
+    node added = {registry_op(&graph->runtime->registry, given->op), .precision = given->precision,
+                  .block = graph->block, .device = graph->device};
     if (!added.op)
         return HONE_FAIL(error, HONE_UNSUPPORTED, "there is no op \"%s\"", given->op);
     memcpy(added.input, given->input, sizeof added.input);

@@ -19,6 +19,7 @@ typedef struct node {
     hone_value input[HONE_MAX_INPUTS];
     hone_value output[HONE_MAX_OUTPUTS];
     double attribute[HONE_MAX_ATTRIBUTES];
+    hone_precision precision;
     int block;
     int device;
 } node;

@@ -87,6 +87,16 @@ static bool infer_embed(const hone_shape *const in[], const double attribute[], 
            give_output(out, attribute[HONE_EMBED_OUTPUT_TYPE], ids->rows, table->columns, error);
 }
 
+static bool infer_refine(const hone_shape *const in[], const double attribute[], hone_shape out[],
+                         hone_error *error) {
+    (void)attribute;
+    const hone_shape *x = in[HONE_REFINE_X];
+    out[0] = *x;
+    return expect(x, "x", ACTIVATIONS, ANY, ANY, error) &&
+           expect(in[HONE_REFINE_EXACT], "the exact rows", FLOATS, ANY, x->columns, error) &&
+           expect(in[HONE_REFINE_IDS], "ids", INTEGERS, x->rows, 1, error);
+}
+
 static bool infer_norm(const hone_shape *const in[], const double attribute[], hone_shape out[],
                        hone_error *error) {
     const hone_shape *x = in[HONE_NORM_X];
@@ -221,6 +231,13 @@ const hone_op builtin_ops[] = {
         .differentiable = HONE_SLOT(HONE_EMBED_TABLE),
         .saved_inputs = HONE_SLOT(HONE_EMBED_IDS),
         .infer = infer_embed,
+    },
+    {
+        .name = "refine",
+        .input_count = HONE_REFINE_INPUTS,
+        .required = BELOW(HONE_REFINE_INPUTS),
+        .differentiable = HONE_SLOT(HONE_REFINE_X),
+        .infer = infer_refine,
     },
     {
         .name = "norm",

@@ -31,10 +31,11 @@ static void point_at_buffers(const schedule *self, const step *from, int first_s
 }
 
 hone_launch schedule_launch(const schedule *self, const step *kernel_step) {
+    hone_precision asked = kernel_step->node->precision ? kernel_step->node->precision : self->precision;
     hone_launch launch = {
         .size = sizeof launch,
         .backward = kernel_step->kind == STEP_BACKWARD,
-        .precision = self->precision ? self->precision : kernel_step->device->info.precision,
+        .precision = asked ? asked : kernel_step->device->info.precision,
         .accumulate = (uint32_t)(kernel_step->reads >> SLOT_INPUT_GRADIENT),
     };
     memcpy(launch.attribute, kernel_step->node->attribute, sizeof launch.attribute);

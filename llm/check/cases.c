@@ -42,6 +42,8 @@ const check_case check_cases[] = {
     {"embed", "a trained table", CASE_OUTPUT_TYPE, 1, {TRAINED(29, 70), IDS(41, 29)}, {0, 2.5}},
     {"embed", "rows of activations", CASE_OUTPUT_TYPE, 1, {ACTIVATIONS(29, 70), IDS(11, 29)}, {0, 1}},
 
+    {"refine", "some rows", 0, 1, {ACTIVATIONS(41, 290), {ROLE_CONSTANT, 3, 290}, IDS(41, 6)}},
+
     {"norm", "whole rows", CASE_OUTPUT_TYPE, 1, {ACTIVATIONS(67, 290), {ROLE_TRAINED, 1, 290}}, {0, 1e-5}},
     {"norm", "heads, with a residual", CASE_OUTPUT_TYPE, 1,
      {ACTIVATIONS(9, 240), {ROLE_TRAINED, 1, 80}, ACTIVATIONS(9, 240)}, {0, 0.1}},
@@ -65,7 +67,7 @@ const check_case check_cases[] = {
     {"linear", "a trained weight and an addend", CASE_MULTIPLIES | CASE_OUTPUT_TYPE, 1,
      {ACTIVATIONS(131, 90), ACTIVATIONS(131, 150), TRAINED(150, 90), TRAINED(1, 150)}},
     {"linear", "a sensitive layer", CASE_MULTIPLIES, 1,
-     {ACTIVATIONS(45, 512), NONE, WEIGHT(70, 512)}, {[HONE_LINEAR_SENSITIVITY] = HONE_UPSETS_GRADIENTS}},
+     {ACTIVATIONS(45, 512), NONE, WEIGHT(70, 512)}, {[HONE_LINEAR_SENSITIVE] = true}},
 
     // Their attributes go on with the scale, the window and the soft cap.
     ATTENTION("one head", 181, whole_181, 1, 1, 64, 0.125),

@@ -1,6 +1,11 @@
 // The forward graph of every architecture, for training and generation alike.
 //
 // The residual stream is F32 throughout. Other activations are BF16, unless the precision is f32.
+//
+// Attention sinks form in a sequence's first few tokens, through huge values that later all but cancel, and
+// every other token depends on the outcome. That can magnify their rounding until it reverses the gradient.
+// But those openers see only each other, so they are computed again, in f32, and put in place after each
+// layer.
 #include "llm/model/network_state.h"
 
 #include <hone/ops.h>
@@ -13,32 +18,42 @@ typedef struct builder {
     hone_graph *graph;
     forward_values values;
     const layer_modules *layers;
+    token_values tokens; // those that it computes
+    bool exact;          // in f32, and with no gradients
     // Of the block being built.
     const module *parts;
     hone_type activations;
-    int sensitivity;
 } builder;
 
 static bool has(const builder *b, architecture_feature feature) {
     return (b->settings->kind->features & feature) != 0;
 }
 
+static hone_value add(const builder *b, hone_node node) {
+    node.precision = b->exact ? HONE_PRECISION_F32 : HONE_PRECISION_AUTO;
+    return hone_graph_add(b->graph, &node);
+}
+
 static void begin_block(builder *b, model_part part, int layer) {
     int device = network_device(b->net, part, layer);
-    hone_precision precision = b->net->precision;
-    if (precision == HONE_PRECISION_AUTO)
-        precision = hone_runtime_device(b->net->runtime, device)->info->precision;
     hone_graph_block(b->graph, device);
     b->parts = b->layers[layer].parts;
-    b->activations =
-        precision == HONE_PRECISION_BF16 || precision == HONE_PRECISION_INT8 ? HONE_BF16 : HONE_F32;
+    b->activations = network_rounds(b->net, device) ? HONE_BF16 : HONE_F32;
+}
+
+// Builds the same block for the openers.
+static builder for_openers(builder b) {
+    b.tokens = b.values.openers;
+    b.exact = true;
+    b.activations = HONE_F32;
+    return b;
 }
 
 // Zero where the module has nothing in that slot.
 static hone_value weight(const builder *b, model_part part, module_slot slot) {
     const parameter *own = &b->parts[part].slots[slot];
-    return hone_graph_array(b->graph, own->values,
-                            b->request->result == NETWORK_GRADIENTS ? own->gradient : NULL);
+    bool trains = b->request->result == NETWORK_GRADIENTS && !b->exact;
+    return hone_graph_array(b->graph, own->values, trains ? own->gradient : NULL);
 }
 
 static hone_value constant(const builder *b, hone_array *array) {
@@ -49,7 +64,7 @@ static hone_value rows_of(const builder *b, hone_value table, hone_value ids, ho
     hone_node node = {"embed",
                       {[HONE_EMBED_TABLE] = table, [HONE_EMBED_IDS] = ids},
                       {[HONE_EMBED_OUTPUT_TYPE] = type, [HONE_EMBED_SCALE] = scale}};
-    return hone_graph_add(b->graph, &node);
+    return add(b, node);
 }
 
 // With a residual, the result is the new residual stream.
@@ -60,7 +75,7 @@ static hone_value norm(const builder *b, hone_value x, model_part part, hone_val
                        [HONE_NORM_RESIDUAL] = residual},
                       {[HONE_NORM_OUTPUT_TYPE] = residual ? HONE_F32 : b->activations,
                        [HONE_NORM_EPSILON] = b->settings->epsilon}};
-    return hone_graph_add(b->graph, &node);
+    return add(b, node);
 }
 
 // Projects x by `count` consecutive parts. Their results are consecutive values.
@@ -68,13 +83,13 @@ static hone_value project(const builder *b, hone_value x, model_part first, int 
                           hone_type type) {
     hone_node node = {
         "linear", {[HONE_LINEAR_X] = x, [HONE_LINEAR_ADDEND] = addend}, {[HONE_LINEAR_OUTPUT_TYPE] = type}};
-    node.attribute[HONE_LINEAR_SENSITIVITY] = b->sensitivity;
+    node.attribute[HONE_LINEAR_SENSITIVE] = b->request->sensitive;
     for (int p = 0; p < count; p++) {
         for (module_slot slot = 0; slot < MODULE_SLOTS; slot++)
             node.input[HONE_LINEAR_WEIGHT + p * HONE_LINEAR_STRIDE + slot] = weight(b, first + p, slot);
         node.attribute[HONE_LINEAR_LORA_SCALE + p] = b->parts[first + p].lora_scale;
     }
-    return hone_graph_add(b->graph, &node);
+    return add(b, node);
 }
 
 // Projects x and adds it to the residual stream.
@@ -87,16 +102,16 @@ static hone_value add_to_stream(const builder *b, hone_value stream, hone_value 
 
 static hone_value embed(const builder *b) {
     double scale = has(b, FEATURE_SCALED_EMBEDDING) ? sqrt(b->settings->sizes.width) : 1;
-    hone_value stream = rows_of(b, weight(b, PART_EMBEDDING, SLOT_WEIGHT), b->values.ids, HONE_F32, scale);
+    hone_value stream = rows_of(b, weight(b, PART_EMBEDDING, SLOT_WEIGHT), b->tokens.ids, HONE_F32, scale);
     hone_value table = weight(b, PART_EMBEDDING, SLOT_LORA_B);
     if (!table)
         return stream;
-    hone_value low = rows_of(b, table, b->values.ids, HONE_F32, scale * b->parts[PART_EMBEDDING].lora_scale);
+    hone_value low = rows_of(b, table, b->tokens.ids, HONE_F32, scale * b->parts[PART_EMBEDDING].lora_scale);
     hone_node node = {"linear",
                       {[HONE_LINEAR_X] = low,
                        [HONE_LINEAR_ADDEND] = stream,
                        [HONE_LINEAR_WEIGHT] = weight(b, PART_EMBEDDING, SLOT_LORA_A)}};
-    return hone_graph_add(b->graph, &node);
+    return add(b, node);
 }
 
 static hone_value rotate(const builder *b, hone_value x, rope_kind kind) {
@@ -105,10 +120,10 @@ static hone_value rotate(const builder *b, hone_value x, rope_kind kind) {
     hone_node node = {"rope",
                       {[HONE_ROPE_X] = x,
                        [HONE_ROPE_TABLE] = constant(b, b->net->packed.tables[kind]),
-                       [HONE_ROPE_POSITIONS] = b->values.positions},
+                       [HONE_ROPE_POSITIONS] = b->tokens.positions},
                       {[HONE_ROPE_HEAD_SIZE] = b->settings->sizes.head_size,
                        [HONE_ROPE_INTERLEAVED] = b->settings->interleaved}};
-    return hone_graph_add(b->graph, &node);
+    return add(b, node);
 }
 
 static hone_value attend(const builder *b, int layer, hone_value q, hone_value k, hone_value v) {
@@ -122,15 +137,15 @@ static hone_value attend(const builder *b, int layer, hone_value q, hone_value k
         node.input[HONE_ATTENTION_Q] = rotate(b, q, own.rope);
         node.input[HONE_ATTENTION_K] = rotate(b, k, own.rope);
         node.input[HONE_ATTENTION_V] = v;
-        node.input[HONE_ATTENTION_SEGMENTS] = b->values.segments;
-        return hone_graph_add(b->graph, &node);
+        node.input[HONE_ATTENTION_SEGMENTS] = b->tokens.segments;
+        return add(b, node);
     }
     const attention_state *cache = &b->net->cache;
     node.op = "cached_attention";
     node.input[HONE_CACHED_ATTENTION_Q] = q;
     node.input[HONE_CACHED_ATTENTION_K] = k;
     node.input[HONE_CACHED_ATTENTION_V] = v;
-    node.input[HONE_CACHED_ATTENTION_PLACES] = b->values.places;
+    node.input[HONE_CACHED_ATTENTION_PLACES] = b->tokens.places;
     node.input[HONE_CACHED_ATTENTION_TABLE] = constant(b, cache->tables[own.rope]);
     node.input[HONE_CACHED_ATTENTION_KEY_CACHE] = constant(b, cache->layers[layer].keys);
     node.input[HONE_CACHED_ATTENTION_VALUE_CACHE] = constant(b, cache->layers[layer].values);
@@ -139,7 +154,7 @@ static hone_value attend(const builder *b, int layer, hone_value q, hone_value k
         node.attribute[HONE_CACHED_ATTENTION_GROUP] = cache->options.group;
         node.attribute[HONE_CACHED_ATTENTION_NEIGHBOURS] = cache->options.neighbours;
     }
-    return hone_graph_add(b->graph, &node);
+    return add(b, node);
 }
 
 static hone_value transform(const builder *b, int layer, hone_value stream) {
@@ -162,7 +177,14 @@ static hone_value transform(const builder *b, int layer, hone_value stream) {
     hone_node glu = {"glu",
                      {[HONE_GLU_GATE] = gate, [HONE_GLU_UP] = gate + 1},
                      {[HONE_GLU_ACTIVATION] = has(b, FEATURE_GELU) ? HONE_GELU : HONE_SILU}};
-    return add_to_stream(b, stream, hone_graph_add(b->graph, &glu), PART_DOWN, PART_POST_FEED_FORWARD_NORM);
+    return add_to_stream(b, stream, add(b, glu), PART_DOWN, PART_POST_FEED_FORWARD_NORM);
+}
+
+static hone_value refine(const builder *b, hone_value stream, hone_value openers) {
+    return add(b, (hone_node){"refine",
+                              {[HONE_REFINE_X] = stream,
+                               [HONE_REFINE_EXACT] = openers,
+                               [HONE_REFINE_IDS] = b->values.opener_of}});
 }
 
 // Logits come out without their soft cap, which network_run applies.
@@ -179,18 +201,25 @@ static hone_value predict(const builder *b, hone_value stream) {
     node.input[HONE_HEAD_LOSS_WEIGHT] = weight(b, PART_OUTPUT, SLOT_WEIGHT);
     node.input[HONE_HEAD_LOSS_LORA_A] = weight(b, PART_OUTPUT, SLOT_LORA_A);
     node.input[HONE_HEAD_LOSS_LORA_B] = weight(b, PART_OUTPUT, SLOT_LORA_B);
-    return hone_graph_add(b->graph, &node);
+    return add(b, node);
+}
+
+static token_values add_tokens(hone_graph *graph, int count, bool cached) {
+    token_values values = {hone_graph_input(graph, (hone_shape){HONE_I32, count, 1})};
+    if (cached) {
+        values.places = hone_graph_input(graph, (hone_shape){HONE_I32, count, HONE_PLACE_COLUMNS});
+    } else {
+        values.positions = hone_graph_input(graph, (hone_shape){HONE_I32, count, 1});
+        values.segments = hone_graph_input(graph, (hone_shape){HONE_I32, count, HONE_SEGMENT_COLUMNS});
+    }
+    return values;
 }
 
 static forward_values add_inputs(const network_request *request, hone_graph *graph) {
-    forward_values values = {0};
-    values.ids = hone_graph_input(graph, (hone_shape){HONE_I32, request->tokens, 1});
-    if (request->cached) {
-        values.places = hone_graph_input(graph, (hone_shape){HONE_I32, request->tokens, HONE_PLACE_COLUMNS});
-    } else {
-        values.positions = hone_graph_input(graph, (hone_shape){HONE_I32, request->tokens, 1});
-        values.segments =
-            hone_graph_input(graph, (hone_shape){HONE_I32, request->tokens, HONE_SEGMENT_COLUMNS});
+    forward_values values = {add_tokens(graph, request->tokens, request->cached)};
+    if (request->openers) {
+        values.openers = add_tokens(graph, request->openers, false);
+        values.opener_of = hone_graph_input(graph, (hone_shape){HONE_I32, request->tokens, 1});
     }
     values.picks = hone_graph_input(graph, (hone_shape){HONE_I32, request->picks, 1});
     if (request->result != NETWORK_LOGITS) {
@@ -203,14 +232,19 @@ static forward_values add_inputs(const network_request *request, hone_graph *gra
 forward_values forward_build(const network *net, const network_request *request, hone_graph *graph) {
     builder b = {net,   &net->model->settings,      request,
                  graph, add_inputs(request, graph), request->without_adapters ? net->base : net->tuned};
+    b.tokens = b.values.tokens;
     begin_block(&b, PART_EMBEDDING, 0);
     hone_value stream = embed(&b);
+    builder exact = for_openers(b);
+    hone_value openers = request->openers ? embed(&exact) : 0;
     for (int layer = 0; layer < b.settings->sizes.layers; layer++) {
         begin_block(&b, PART_FIRST_OF_LAYER, layer);
-        if (request->result == NETWORK_GRADIENTS) // attention sinks form in the early layers
-            b.sensitivity =
-                layer < b.settings->sizes.layers / 2 ? HONE_UPSETS_GRADIENTS : HONE_AFFECTS_GRADIENTS;
         stream = transform(&b, layer, stream);
+        if (openers && layer < b.settings->sizes.layers - 1) {
+            exact = for_openers(b);
+            openers = transform(&exact, layer, openers);
+            stream = refine(&b, stream, openers);
+        }
     }
     begin_block(&b, PART_OUTPUT, 0);
     b.values.results = predict(&b, stream);

@@ -19,6 +19,12 @@ void arrays_free(array_list *list) {
 }
 
 // A tied embedding lives with the output, so that the model's largest matrix is on one device.
+bool network_rounds(const network *net, int device) {
+    hone_precision precision =
+        net->precision ? net->precision : hone_runtime_device(net->runtime, device)->info->precision;
+    return precision != HONE_PRECISION_F32;
+}
+
 int network_device(const network *net, model_part part, int layer) {
     const model_sizes *sizes = &net->model->settings.sizes;
     if (part >= PART_FIRST_OF_LAYER)

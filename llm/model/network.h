@@ -103,6 +103,10 @@ typedef enum network_result {
     NETWORK_GRADIENTS, // losses, and the gradient of their sum by shares added to each group's
 } network_result;
 
+// The first tokens of a segment that has no prefix. Rounding in them upsets the whole sequence, so a pass
+// that is not in f32 computes them again, in f32.
+enum { NETWORK_OPENERS = 8 };
+
 typedef struct network_request {
     network_result result;
     int tokens;
@@ -110,6 +114,8 @@ typedef struct network_request {
     bool cached;            // attend through the cache, and not within packed segments
     bool without_adapters;  // the base model's result
     uint64_t memory_budget; // as hone_plan_options has it
+    bool sensitive;         // its forward is to avoid int8
+    int openers;            // unless cached: how many of its openers to compute again, from the first on
 } network_request;
 
 // A pass has room for a few more tokens and picks than were asked for. It arrives with those set up

@@ -52,13 +52,20 @@ typedef struct attention_state {
 } attention_state;
 
 // The values of a forward graph that are filled in or read. Those that it lacks are zero.
+typedef struct token_values {
+    hone_value ids, positions, segments, places;
+} token_values;
+
 typedef struct forward_values {
-    hone_value ids, positions, segments, places, picks, targets, shares, results;
+    token_values tokens, openers;
+    hone_value opener_of; // for each token, its place among the openers, or -1
+    hone_value picks, targets, shares, results;
 } forward_values;
 
 typedef struct planned_pass {
     network_request size; // with its counts rounded up
     network_pass pass;    // has no plan where the entry is unused
+    forward_values values;
 } planned_pass;
 
 enum { NETWORK_PLANS = 16 };
@@ -92,6 +99,8 @@ struct network {
 hone_array *arrays_keep(array_list *list, hone_array *array, void *memory, hone_error *error);
 void arrays_free(array_list *list);
 int network_device(const network *net, model_part part, int layer);
+// True where a device's arithmetic is coarser than f32.
+bool network_rounds(const network *net, int device);
 
 // ---- placement.c ----
 

@@ -18,10 +18,24 @@ static int round_count(const network *net, int count) {
     return (int)round_up((size_t)MAX(count, 1), (size_t)step);
 }
 
+// None are needed where every device computes in f32.
+static int round_openers(const network *net, int count) {
+    for (int device = 0; hone_runtime_device(net->runtime, device); device++)
+        if (count > 0 && network_rounds(net, device))
+            return round_count(net, (int)round_up((size_t)count, NETWORK_OPENERS));
+    return 0;
+}
+
 static bool same_size(const network_request *a, const network_request *b) {
     return a->result == b->result && a->tokens == b->tokens && a->picks == b->picks &&
-           a->cached == b->cached && a->without_adapters == b->without_adapters &&
-           a->memory_budget == b->memory_budget;
+           a->openers == b->openers && a->cached == b->cached && a->sensitive == b->sensitive &&
+           a->without_adapters == b->without_adapters && a->memory_budget == b->memory_budget;
+}
+
+static void set_segment(int32_t *segments, int token, int begin, int length) {
+    const int32_t segment[HONE_SEGMENT_COLUMNS] = {
+        [HONE_SEGMENT_BEGIN] = begin, [HONE_SEGMENT_END] = begin + length};
+    memcpy(segments + token * HONE_SEGMENT_COLUMNS, segment, sizeof segment);
 }
 
 static bool plan_pass(const network *net, planned_pass *entry, hone_error *error) {
@@ -36,15 +50,16 @@ static bool plan_pass(const network *net, planned_pass *entry, hone_error *error
         return false;
     entry->pass = (network_pass){
         .plan = plan,
-        .ids = hone_plan_data(plan, values.ids),
-        .positions = hone_plan_data(plan, values.positions),
-        .segments = hone_plan_data(plan, values.segments),
-        .places = hone_plan_data(plan, values.places),
+        .ids = hone_plan_data(plan, values.tokens.ids),
+        .positions = hone_plan_data(plan, values.tokens.positions),
+        .segments = hone_plan_data(plan, values.tokens.segments),
+        .places = hone_plan_data(plan, values.tokens.places),
         .picks = hone_plan_data(plan, values.picks),
         .targets = hone_plan_data(plan, values.targets),
         .shares = hone_plan_data(plan, values.shares),
         .results = hone_plan_data(plan, values.results),
     };
+    entry->values = values;
     return true;
 }
 
@@ -57,9 +72,7 @@ static void pad(const planned_pass *entry, const network_request *request) {
             const int32_t place[HONE_PLACE_COLUMNS] = {[HONE_PLACE_POSITION] = -1};
             memcpy(pass->places + i * HONE_PLACE_COLUMNS, place, sizeof place);
         } else {
-            const int32_t segment[HONE_SEGMENT_COLUMNS] = {
-                [HONE_SEGMENT_BEGIN] = i, [HONE_SEGMENT_END] = i + 1};
-            memcpy(pass->segments + i * HONE_SEGMENT_COLUMNS, segment, sizeof segment);
+            set_segment(pass->segments, i, i, 1);
             pass->positions[i] = 0;
         }
     }
@@ -85,6 +98,7 @@ const network_pass *network_prepare(network *net, const network_request *request
     planned_pass entry = {*request};
     entry.size.tokens = round_count(net, request->tokens);
     entry.size.picks = round_count(net, request->picks);
+    entry.size.openers = round_openers(net, request->openers);
     size_t at = 0;
     while (at < NETWORK_PLANS - 1 && !same_size(&net->plans[at].size, &entry.size))
         at++;
@@ -101,8 +115,37 @@ const network_pass *network_prepare(network *net, const network_request *request
     return &net->plans[0].pass;
 }
 
+// Copies the openers out of the inputs that the caller has filled in, as segments of their own.
+static void gather_openers(const planned_pass *entry) {
+    const network_pass *pass = &entry->pass;
+    int32_t *opener_of = hone_plan_data(pass->plan, entry->values.opener_of);
+    int32_t *ids = hone_plan_data(pass->plan, entry->values.openers.ids);
+    int32_t *positions = hone_plan_data(pass->plan, entry->values.openers.positions);
+    int32_t *segments = hone_plan_data(pass->plan, entry->values.openers.segments);
+    int count = 0;
+    for (int token = 0; opener_of && token < entry->size.tokens; token++) {
+        const int32_t *own = pass->segments + token * HONE_SEGMENT_COLUMNS;
+        int place = token - own[HONE_SEGMENT_BEGIN];
+        int length = MIN(own[HONE_SEGMENT_END] - own[HONE_SEGMENT_BEGIN], NETWORK_OPENERS);
+        bool opens =
+            !own[HONE_SEGMENT_PREFIX_END] && place < length && count - place + length <= entry->size.openers;
+        opener_of[token] = opens ? count : -1;
+        if (!opens)
+            continue;
+        ids[count] = pass->ids[token];
+        positions[count] = pass->positions[token];
+        set_segment(segments, count, count - place, length);
+        count++;
+    }
+    for (; count < entry->size.openers; count++) {
+        ids[count] = -1;
+        set_segment(segments, count, count, 1);
+    }
+}
+
 bool network_run(network *net, hone_error *error) {
     const planned_pass *entry = &net->plans[0];
+    gather_openers(entry);
     if (!hone_plan_run(entry->pass.plan, error))
         return false;
     const model_settings *settings = &net->model->settings;
@@ -121,6 +164,8 @@ bool network_sum_gradients(network *net, bool with_pass, hone_error *error) {
         for (size_t i = net->groups.count; i-- > 0;)
             if (net->groups.items[i].decays == matrices)
                 arrays[count++] = net->groups.items[i].gradients;
+    if (with_pass)
+        gather_openers(&net->plans[0]);
     bool ok = arrays && hone_team_sum_arrays(net->runtime, with_pass ? net->plans[0].pass.plan : NULL, arrays,
                                              count, error);
     free(arrays);

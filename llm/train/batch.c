@@ -4,8 +4,9 @@
 #include <hone/team.h>
 
 enum {
-    SHORTEST_PREFIX = 8, // a shorter one saves less than it costs attention
-    PASSES_SORTED = 16,  // how much is read at once when only the loss is wanted
+    // A shorter one saves less than it costs attention, and would leave the borrower openers of its own.
+    SHORTEST_PREFIX = NETWORK_OPENERS,
+    PASSES_SORTED = 16, // how much is read at once when only the loss is wanted
     CPU_PASS_TOKENS = 1024,
     GPU_PASS_TOKENS = 16384,
 };
@@ -82,7 +83,7 @@ static int shareable(const batch_row *lender, const batch_row *row) {
 static size_t pack(batch_row *rows, size_t count, int room, network_request *request) {
     const batch_row *lender = NULL;
     size_t taken = 0;
-    request->tokens = request->picks = 0;
+    request->tokens = request->picks = request->openers = 0;
     for (; taken < count; taken++) {
         batch_row *row = &rows[taken];
         row->shared = lender ? shareable(lender, row) : 0;
@@ -95,6 +96,7 @@ static size_t pack(batch_row *rows, size_t count, int room, network_request *req
             lender = row;
         request->tokens += row->length - row->shared;
         request->picks += row->labelled;
+        request->openers += row->shared ? 0 : MIN(row->length, NETWORK_OPENERS);
     }
     return taken;
 }
@@ -105,6 +107,7 @@ void batch_measure(batch *rows, int room, network_request *largest) {
         done += pack(rows->rows.items + done, rows->rows.count - done, room, &pass);
         largest->tokens = MAX(largest->tokens, pass.tokens);
         largest->picks = MAX(largest->picks, pass.picks);
+        largest->openers = MAX(largest->openers, pass.openers);
     }
 }
 
@@ -137,6 +140,7 @@ const hone_plan *batch_plan_largest(network *net, const hone_data *data, network
     const hone_data_summary *summary = hone_data_summarize(data);
     request.tokens = (int)MIN((uint64_t)request.tokens, summary->tokens);
     request.picks = (int)MIN((uint64_t)request.tokens, summary->labelled);
+    request.openers = (int)MIN((uint64_t)request.tokens, NETWORK_OPENERS * summary->sequences);
     const network_pass *pass = network_prepare(net, &request, error);
     return pass ? pass->plan : NULL;
 }

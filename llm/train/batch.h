@@ -32,7 +32,7 @@ void batch_clear(batch *rows);
 bool batch_gather(batch *rows, const network *net, const order *walk, int tokens, uint64_t *place,
                   hone_error *error);
 
-// Raises the request's tokens and picks to the most that a pass of these rows has, with `room` as its limit.
+// Raises the request's counts to the most that a pass of these rows has, with `room` as its limit.
 void batch_measure(batch *rows, int room, network_request *largest);
 
 // The tokens in a pass that keep the first device's matrix products busy, where its budget has ample room for

@@ -23,8 +23,14 @@ static uint64_t bytes_beside_passes(const hone_trainer *trainer, int on) {
     return bytes + (trainer->settings.adapter ? sizeof(float) * network_trained_count(trainer->net) : 0);
 }
 
+// The default precision begins with a sensitive forward, which takes more scratch than int8.
+static network_request first_request(const hone_trainer *trainer, int tokens, uint64_t budget) {
+    return (network_request){NETWORK_GRADIENTS, tokens, .memory_budget = budget,
+                             .sensitive = trainer->settings.precision == HONE_PRECISION_AUTO};
+}
+
 static const hone_plan *plan_largest(hone_trainer *trainer, int tokens, uint64_t budget, hone_error *error) {
-    network_request request = {NETWORK_GRADIENTS, tokens, .memory_budget = budget};
+    network_request request = first_request(trainer, tokens, budget);
     return batch_plan_largest(trainer->net, trainer->training.data, request, error);
 }
 
@@ -66,8 +72,8 @@ static bool refuse_memory(hone_trainer *trainer, int tokens, uint64_t beside, ho
 // forecast is of the largest among the first steps, or of the longest sequence.
 static bool forecast(hone_trainer *trainer, hone_error *error) {
     const hone_train_options *settings = &trainer->settings;
-    network_request request = {NETWORK_GRADIENTS, longest_of(trainer->training.data),
-                               .memory_budget = trainer->pass_budget};
+    network_request request =
+        first_request(trainer, longest_of(trainer->training.data), trainer->pass_budget);
     uint64_t place = 0;
     for (int64_t step = 0, tokens = 0; step < settings->steps && tokens < FORECAST_TOKENS; step++) {
         if (!batch_gather(&trainer->rows, trainer->net, &trainer->training, settings->step_tokens, &place,
@@ -98,8 +104,7 @@ bool budget_fit(hone_trainer *trainer, hone_error *error) {
         settings->memory_budget = hone_runtime_device(trainer->runtime, 0)->info->memory_bytes / 10 * 9;
     trainer->pass_budget = settings->memory_budget > beside ? settings->memory_budget - beside : 1;
 
-    network_request request = {NETWORK_GRADIENTS, settings->step_tokens,
-                               .memory_budget = trainer->pass_budget};
+    network_request request = first_request(trainer, settings->step_tokens, trainer->pass_budget);
     trainer->pass_is_default = !settings->pass_tokens;
     if (trainer->pass_is_default)
         settings->pass_tokens = batch_usual_tokens(trainer->net, trainer->training.data, request);

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <sys/resource.h>
 
-enum { MOST_SKIPS_IN_A_ROW = 3 };
+enum { MOST_SKIPS_IN_A_ROW = 3, SURE_LOSS = 1 };
 
 // Zero where the system has no such file.
 static uint64_t peak_in_proc(void) {
@@ -106,6 +106,15 @@ static void record_step(hone_trainer *trainer, uint64_t place, double loss_sum) 
     state->seconds += step->seconds;
 }
 
+// A model that is sure of most tokens gets its gradient from a handful, each in proportion to the exponential
+// of a margin between logits. The errors of an int8 forward are then too large, and do not average out.
+static bool may_be_sure(const checkpoint_state *state) {
+    int point = HONE_CURVE_POINTS - 1;
+    while (point > 0 && state->curve_labelled[point] == 0)
+        point--;
+    return state->curve_sums[point] <= SURE_LOSS * state->curve_labelled[point];
+}
+
 // A step that fails before its update has changed nothing but the gradients.
 static bool take_step(hone_trainer *trainer, hone_error *error) {
     const hone_train_options *settings = &trainer->settings;
@@ -115,6 +124,7 @@ static bool take_step(hone_trainer *trainer, hone_error *error) {
         trainer->launches.items[device] = optimizer_launches(trainer->update, device);
 
     batch_runner runner = runner_for(trainer, NETWORK_GRADIENTS);
+    runner.request.sensitive = settings->precision == HONE_PRECISION_AUTO && may_be_sure(&trainer->state);
     if (!batch_gather(&trainer->rows, trainer->net, &trainer->training, settings->step_tokens, &place,
                       error) ||
         !batch_run(&trainer->rows, &runner, &loss_sum, error) ||

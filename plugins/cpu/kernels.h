@@ -18,6 +18,7 @@
 // clang-format off
 #define CPU_OPS(X)                                                                                           \
     X(embed, HONE_EMBED_INPUTS, HONE_EMBED_ATTRIBUTES)                                                       \
+    X(refine, HONE_REFINE_INPUTS, 0) \
     X(linear, HONE_LINEAR_INPUTS, HONE_LINEAR_ATTRIBUTES)                                                    \
     X(head_loss, HONE_HEAD_LOSS_INPUTS, HONE_HEAD_LOSS_ATTRIBUTES)                                           \
     X(norm, HONE_NORM_INPUTS, HONE_NORM_ATTRIBUTES)                                                          \

@@ -1,4 +1,4 @@
-// "embed", and copying, which is picking each row for itself.
+// "embed", "refine", and copying, which is picking each row for itself.
 #include "kernels/gather.h"
 #include "ops.h"
 
@@ -20,12 +20,14 @@ static gather_parameters describe(gpu_matrix y, gpu_matrix table, int64_t first,
                                .scale = scale};
 }
 
-static void gather(gpu_job *job, gpu_matrix y, gpu_matrix table, gpu_matrix ids, float scale) {
+static void gather(gpu_job *job, gpu_matrix y, gpu_matrix table, gpu_matrix ids, float scale,
+                   gpu_matrix others) {
     int64_t piece = piece_rows(job, table);
     for (int64_t first = 0; first == 0 || first < table.rows; first += piece) {
         gather_parameters p = describe(y, table, first, piece, scale);
         gpu_run(job, &(gpu_dispatch){"gather", gpu_weight_variant(table), gpu_octet_groups(y.rows, y.columns),
-                                     GPU_PARAMETERS(p), .operand = {gpu_rows(table, first, piece), ids, y}});
+                                     GPU_PARAMETERS(p),
+                                     .operand = {gpu_rows(table, first, piece), ids, y, others}});
     }
 }
 
@@ -48,7 +50,8 @@ static void scatter(gpu_job *job, gpu_matrix dy, gpu_matrix dtable, gpu_matrix i
 void gpu_copy(gpu_job *job, gpu_matrix to, gpu_matrix from, float scale) {
     int64_t piece = MIN(piece_rows(job, to), piece_rows(job, from));
     for (int64_t first = 0; (from.rows || !to.adds) && first < to.rows; first += piece)
-        gather(job, gpu_rows(to, first, piece), gpu_rows(from, first, piece), (gpu_matrix){0}, scale);
+        gather(job, gpu_rows(to, first, piece), gpu_rows(from, first, piece), (gpu_matrix){0}, scale,
+               (gpu_matrix){0});
 }
 
 void gpu_embed(gpu_job *job) {
@@ -61,8 +64,25 @@ void gpu_embed(gpu_job *job) {
         table.adds = true;
     }
     int64_t piece = MIN(piece_rows(job, y), MOST_LINKED_ROWS);
-    for (int64_t first = 0; table.rows && first < y.rows; first += piece)
-        (backward ? scatter : gather)(job, gpu_rows(y, first, piece), table,
-                                      gpu_rows(gpu_input(job, HONE_EMBED_IDS), first, piece),
-                                      (float)job->launch->attribute[HONE_EMBED_SCALE]);
+    float scale = (float)job->launch->attribute[HONE_EMBED_SCALE];
+    for (int64_t first = 0; table.rows && first < y.rows; first += piece) {
+        gpu_matrix ids = gpu_rows(gpu_input(job, HONE_EMBED_IDS), first, piece);
+        if (backward)
+            scatter(job, gpu_rows(y, first, piece), table, ids, scale);
+        else
+            gather(job, gpu_rows(y, first, piece), table, ids, scale, (gpu_matrix){0});
+    }
+}
+
+void gpu_refine(gpu_job *job) {
+    if (job->launch->backward) {
+        gpu_copy(job, gpu_input_gradient(job, HONE_REFINE_X), gpu_output_gradient(job, 0), 1);
+        return;
+    }
+    gpu_matrix y = gpu_output(job, 0);
+    int64_t piece = piece_rows(job, y);
+    for (int64_t first = 0; first < y.rows; first += piece)
+        gather(job, gpu_rows(y, first, piece), gpu_input(job, HONE_REFINE_EXACT),
+               gpu_rows(gpu_input(job, HONE_REFINE_IDS), first, piece), 1,
+               gpu_rows(gpu_input(job, HONE_REFINE_X), first, piece));
 }

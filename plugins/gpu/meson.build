@@ -14,7 +14,7 @@ weight_types = ['0'] + block_types # as gpu_weight_variant gives them
 # Each kernel's file in kernels/ and its number of views. It may also list its variants, the threads in
 # a group, and the gpu_feature that it needs.
 gpu_kernels = {
-  'gather': {'file': 'gather', 'operands': 3, 'variants': weight_types},
+  'gather': {'file': 'gather', 'operands': 4, 'variants': weight_types},
   'scatter_link': {'file': 'gather', 'operands': 2},
   'scatter': {'file': 'gather', 'operands': 4},
   'norm_forward': {'file': 'norm', 'operands': 4},

@@ -6,6 +6,7 @@
 // Name, input count, attribute count, and whether gpu_NAME also runs its backward.
 #define GPU_OPS(X)                                                                                           \
     X(embed, HONE_EMBED_INPUTS, HONE_EMBED_ATTRIBUTES, true)                                                 \
+    X(refine, HONE_REFINE_INPUTS, 0, true)                                                                   \
     X(norm, HONE_NORM_INPUTS, HONE_NORM_ATTRIBUTES, true)                                                    \
     X(rope, HONE_ROPE_INPUTS, HONE_ROPE_ATTRIBUTES, true)                                                    \
     X(glu, HONE_GLU_INPUTS, HONE_GLU_ATTRIBUTES, true)                                                       \

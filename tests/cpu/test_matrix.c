@@ -1,4 +1,4 @@
-// "linear", "head_loss" and "embed" against their formulas in double precision.
+// "linear", "head_loss", "embed" and "refine" against their formulas in double precision.
 #include "harness.h"
 
 #include "plugins/common/dequantize.h"
@@ -301,7 +301,7 @@ static void a_sensitive_forward_in_int8_is_the_one_in_bf16(void **state) {
     enum { TOKENS = 40, OUT = 50 };
     trial *t = linear_trial(*state, (shape){HONE_Q8_0, HONE_F32, TOKENS, 96, {OUT, 20}, 4, true});
     hone_launch *launch = &t->call.launch;
-    launch->attribute[HONE_LINEAR_SENSITIVITY] = HONE_UPSETS_GRADIENTS;
+    launch->attribute[HONE_LINEAR_SENSITIVE] = true;
     for (int isa = 0; plugin_isa(isa); isa++) {
         float in_bf16[TOKENS * OUT];
         launch->precision = HONE_PRECISION_BF16;
@@ -449,6 +449,30 @@ static void embed_sums_the_gradients_of_repeated_ids(void **state) {
     assert_embed(*state, (shape){HONE_BF16, HONE_F32, 7, 70, {30}, .trained = true, .accumulate = true});
 }
 
+static void refine_replaces_rows_and_gives_x_the_whole_gradient(void **state) {
+    enum { TOKENS = 37, WIDTH = 300, ENTRIES = 3 };
+    trial *t = *state;
+    *t = (trial){{"refine"}};
+    hone_launch *launch = &t->call.launch;
+    set_input(t, &(shape){.accumulate = true}, HONE_REFINE_X,
+              call_tensor(&t->call, HONE_F32, TOKENS, WIDTH, 1), true);
+    launch->input[HONE_REFINE_EXACT] = call_tensor(&t->call, HONE_F32, ENTRIES, WIDTH, 1);
+    launch->input[HONE_REFINE_IDS] = call_tensor(&t->call, HONE_I32, TOKENS, 1, 0);
+    launch->output[0] = call_tensor(&t->call, HONE_F32, TOKENS, WIDTH, 1);
+    launch->output_gradient[0] = call_tensor(&t->call, HONE_F32, TOKENS, WIDTH, 1);
+    int32_t *ids = tensor_data(launch->input[HONE_REFINE_IDS]);
+    matrix x = values(t, launch->input[HONE_REFINE_X]);
+    matrix exact = values(t, launch->input[HONE_REFINE_EXACT]);
+    matrix y = expect(t, launch->output[0], false);
+    for (int i = 0; i < TOKENS; i++) {
+        ids[i] = i % 7 - 2;
+        for (int j = 0; j < WIDTH; j++)
+            *at(y, i, j) = ids[i] >= 0 && ids[i] < ENTRIES ? *at(exact, ids[i], j) : *at(x, i, j);
+    }
+    add(expect_gradient(t, HONE_REFINE_X), values(t, launch->output_gradient[0]));
+    assert_expected(t);
+}
+
 int main(void) {
     static trial t;
     const struct CMUnitTest tests[] = {
@@ -464,6 +488,7 @@ int main(void) {
         cmocka_unit_test_prestate(head_loss_keeps_the_small_gradient_of_a_sure_token, &t),
         cmocka_unit_test_prestate(embed_picks_rows_of_every_type_and_zeros_outside, &t),
         cmocka_unit_test_prestate(embed_sums_the_gradients_of_repeated_ids, &t),
+        cmocka_unit_test_prestate(refine_replaces_rows_and_gives_x_the_whole_gradient, &t),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,10 +20,7 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "home.jsonl"
 CHATS = [json.loads(line) for line in EXAMPLES.read_text().splitlines()]
 PROSE = " ".join(topics["objects"].split() + topics["execmodel"].split() + topics["naming"].split())
 TEXTS = [{"text": PROSE[start : start + 600]} for start in range(0, 12000, 600)]
-# This row's first token makes a poor attention sink. Alone in a step, no arithmetic but f32 gives its gradient:
-# bf16 reaches a cosine of 0.98.
-ILL_CONDITIONED = TEXTS[-3]
-HELD_OUT = {"chat": CHATS[-40:], "text": [row for row in TEXTS[-8:] if row != ILL_CONDITIONED]}
+HELD_OUT = {"chat": CHATS[-40:], "text": TEXTS[-8:]}
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +44,8 @@ def trained(module_hone, model_of):
     return module_hone.folder / "trained.gguf"
 
 
-def gradient(hone, model, data, adapter, precision, tokens, isa="auto"):
-    options = ["--precision", precision, *(["--lora", adapter] if adapter else []), *ONE_STEP, "-b", tokens]
+def gradient(hone, model, data, adapter, precision, isa="auto"):
+    options = ["--precision", precision, *(["--lora", adapter] if adapter else []), *ONE_STEP, "-b", 256]
     hone(
         "train", "-m", model, "-f", data, "-o", "out.gguf", "--overwrite", *options, env={"HONE_CPU_ISA": isa}
     )
@@ -61,13 +58,14 @@ def gradient(hone, model, data, adapter, precision, tokens, isa="auto"):
     return np.concatenate([part.ravel() for part in parts]).astype(float)
 
 
-def assert_gate(hone, model, rows, adapter=None, tokens=256):
+def assert_gate(hone, model, rows, adapter=None, precision="int8"):
+    """int8 is what the default comes to while the loss is high. A first step is taken as if it were low."""
     data = write_rows(hone.folder / "rows.jsonl", rows)
-    exact = gradient(hone, model, data, adapter, "f32", tokens)
+    exact = gradient(hone, model, data, adapter, "f32")
     # AVX2 rounds activations more coarsely than the other instruction sets do.
     has_avx2 = hone("devices", env={"HONE_CPU_ISA": "avx2"}, status=None).out.count(", avx2,")
     for isa in ["auto", "avx2"] if has_avx2 else ["auto"]:
-        fast = gradient(hone, model, data, adapter, "auto", tokens, isa)
+        fast = gradient(hone, model, data, adapter, precision, isa)
         cosine = fast @ exact / (np.linalg.norm(fast) * np.linalg.norm(exact))
         print(f"{isa}: cosine {cosine:.4f}")
         assert cosine >= LEAST_COSINE, isa
@@ -82,11 +80,13 @@ def test_a_fresh_adapters_gradient_points_where_f32s_does(hone, model_of, weight
 @pytest.mark.parametrize("kind", HELD_OUT)
 @pytest.mark.parametrize("weight_type", TYPES)
 def test_a_trained_adapters_gradient_points_where_f32s_does(hone, model_of, trained, weight_type, kind):
-    assert_gate(hone, model_of(weight_type), HELD_OUT[kind], trained)
+    assert_gate(hone, model_of(weight_type), HELD_OUT[kind], trained, "auto" if kind == "chat" else "int8")
 
 
-def test_an_ill_conditioned_row_does_not_upset_a_step_of_eight(hone, model_of, trained):
-    assert_gate(hone, model_of("Q4_K_M"), TEXTS[-8:], trained, tokens=2048)
+@pytest.mark.parametrize("row", [-3, -1])
+def test_a_row_whose_first_token_is_a_poor_sink_passes_alone(hone, model_of, trained, row):
+    """These begin in the middle of a word. Rounding that token, even to bf16, gives a cosine of 0.97 or 0.98."""
+    assert_gate(hone, model_of("Q4_K_M"), [TEXTS[row]], trained)
 
 
 def test_the_gradient_on_random_weights_points_where_f32s_does(hone, tiny):

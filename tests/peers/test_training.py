@@ -130,8 +130,7 @@ def order_text(seed):
 
 def test_the_real_model_ends_within_a_percent_of_pytorch_at_the_default_precision(hone, real_model):
     tokenizer = transformers.AutoTokenizer.from_pretrained(real_model)
-    # Without BOS these rows have no attention sink, and then bf16 misses the gate as int8 does: see docs/cpu.md.
-    rows = [id_row([tokenizer.bos_token_id, *tokenizer(order_text(seed)).input_ids]) for seed in range(32)]
+    rows = [id_row(tokenizer(order_text(seed)).input_ids) for seed in range(32)]
     valid, train = rows[:8], rows[8:]
     settings = {
         "optimizer": "adamw",

@@ -17,6 +17,7 @@ typedef struct hone_node {
     const char *op;
     hone_value input[HONE_MAX_INPUTS];
     double attribute[HONE_MAX_ATTRIBUTES];
+    hone_precision precision; // AUTO is the plan's
 } hone_node;
 
 HONE_API hone_graph *hone_graph_new(hone_runtime *runtime, hone_error *error);

@@ -15,6 +15,15 @@ enum {
 };
 enum { HONE_EMBED_OUTPUT_TYPE, HONE_EMBED_SCALE, HONE_EMBED_ATTRIBUTES };
 
+// "refine": y[i] = exact[ids[i]], or x[i] where the id is outside `exact`. Those rows are the values that
+// they replace, with less rounding. So all of y's gradient goes to x.
+enum {
+    HONE_REFINE_X,     // activations, tokens x width
+    HONE_REFINE_EXACT, // F32, entries x width
+    HONE_REFINE_IDS,   // I32, tokens x 1
+    HONE_REFINE_INPUTS
+};
+
 // "norm": y = x / sqrt(mean(x^2) + epsilon) * weight + residual, over each run of a row that is as
 // long as the weight: the whole row, or one head.
 enum {
@@ -44,8 +53,7 @@ enum { HONE_SILU, HONE_GELU };
 // "linear": up to three projections of one x. For projection p, with its own inputs and scale:
 //     low_p = x lora_a^T        y_p = x weight^T + bias + lora_scale * low_p lora_b^T
 // and y_0 also gets the addend. low_p is F32, is there only for the backward, and has no gradient.
-// SENSITIVITY changes no formula. It says how much errors in y matter, for the forward to weigh against
-// the speed of int8.
+// SENSITIVE changes no formula. It keeps the forward out of int8, whatever the precision.
 enum { HONE_LINEAR_PROJECTIONS = 3 };
 enum {
     HONE_LINEAR_X,      // activations, tokens x in
@@ -61,13 +69,8 @@ enum { HONE_LINEAR_Y, HONE_LINEAR_LOW = HONE_LINEAR_PROJECTIONS }; // outputs, e
 enum {
     HONE_LINEAR_OUTPUT_TYPE,
     HONE_LINEAR_LORA_SCALE, // + p
-    HONE_LINEAR_SENSITIVITY = HONE_LINEAR_LORA_SCALE + HONE_LINEAR_PROJECTIONS,
+    HONE_LINEAR_SENSITIVE = HONE_LINEAR_LORA_SCALE + HONE_LINEAR_PROJECTIONS,
     HONE_LINEAR_ATTRIBUTES
-};
-enum {
-    HONE_AFFECTS_RESULTS,   // only a loss or logits
-    HONE_AFFECTS_GRADIENTS, // which are far more delicate
-    HONE_UPSETS_GRADIENTS,  // through many later layers that magnify the errors
 };
 
 // "attention": y = softmax(cap(scale * q k^T)) v for each head, where cap(s) = c tanh(s / c) for a

@@ -1,5 +1,5 @@
-// "embed": rows picked out of a table of any type.
-#include "decode.h"
+// "embed" and "refine": rows picked out of a table of any type.
+#include "matrix.h"
 
 enum { TASK_TOKENS = 16 };
 
@@ -7,6 +7,7 @@ typedef struct embed_job {
     cpu_rows table, y; // in the backward, their gradients
     const int32_t *ids;
     float scale;
+    cpu_rows others; // for the tokens that are not in the table; optional
 } embed_job;
 
 static embed_job job_of(const hone_launch *launch, cpu_rows table, const hone_tensor *y) {
@@ -25,8 +26,9 @@ static void forward_task(const void *shared, int64_t task, int thread) {
     for (int64_t token = task * TASK_TOKENS; token < MIN((task + 1) * TASK_TOKENS, job.y.rows); token++)
         for (int64_t column = 0; column < job.y.columns; column += DECODE_SPAN) {
             // The row after the last decodes as zeros.
-            int count = decode_span(&job.table, in_table(&job, token) ? job.ids[token] : job.table.rows,
-                                    column, span);
+            int count = in_table(&job, token) ? decode_span(&job.table, job.ids[token], column, span)
+                        : job.others.rows     ? decode_span(&job.others, token, column, span)
+                                              : decode_span(&job.table, job.table.rows, column, span);
             for (int i = 0; i < count; i += LANES)
                 rows_store(&job.y, token, column + i, count - i, vec_load(span + i) * job.scale);
         }
@@ -58,4 +60,17 @@ static void backward(cpu_pool *pool, const hone_launch *launch) {
     pool_run(pool, divide_up(job.y.columns, DECODE_SPAN), backward_task, &job);
 }
 
+static void refine_forward(cpu_pool *pool, const hone_launch *launch) {
+    embed_job job = {rows_of(launch->input[HONE_REFINE_EXACT]), rows_of(launch->output[0]),
+                     hone_host_pointer(launch->input[HONE_REFINE_IDS]->address), 1,
+                     rows_of(launch->input[HONE_REFINE_X])};
+    pool_run(pool, divide_up(job.y.rows, TASK_TOKENS), forward_task, &job);
+}
+
+static void refine_backward(cpu_pool *pool, const hone_launch *launch) {
+    matrix_copy(&(matrix_work){.pool = pool}, rows_of(launch->output_gradient[0]),
+                rows_of_gradient(launch, HONE_REFINE_X));
+}
+
 const cpu_op ISA(cpu_embed) = {forward, backward};
+const cpu_op ISA(cpu_refine) = {refine_forward, refine_backward};

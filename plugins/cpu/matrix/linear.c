@@ -1,26 +1,6 @@
 // "linear": projections that share one packed x, a slice of tokens at a time.
 #include "projection.h"
 
-enum { COPY_ROWS = 32 };
-
-typedef struct copy_job {
-    cpu_rows from, to;
-} copy_job;
-
-static void copy_task(const void *shared, int64_t task, int thread) {
-    (void)thread;
-    copy_job job = *(const copy_job *)shared;
-    for (int64_t row = task * COPY_ROWS; row < MIN((task + 1) * COPY_ROWS, job.to.rows); row++)
-        for (int64_t i = 0, count = job.to.columns; i < count; i += LANES)
-            rows_store(&job.to, row, i, count - i,
-                       job.from.data ? rows_load(&job.from, row, i, count - i) : (vf32){0});
-}
-
-// An absent `from` is zeros.
-static void copy(const matrix_work *work, cpu_rows from, cpu_rows to) {
-    matrix_run(work, divide_up(to.rows, COPY_ROWS), copy_task, &(copy_job){from, to});
-}
-
 static projection projection_of(const hone_launch *launch, int index, int64_t first, int64_t count) {
     int slot = index * HONE_LINEAR_STRIDE;
     const hone_tensor *y =
@@ -41,9 +21,8 @@ static projection projection_of(const hone_launch *launch, int index, int64_t fi
 }
 
 static void forward_slice(matrix_work *work, const hone_launch *launch, cpu_rows x, int64_t first) {
-    // AVX2's int8 is the coarser. Dot products, which serve few rows, take the weight as it is anyway.
-    int too_much = TILE_PAIRS_SATURATE ? HONE_AFFECTS_GRADIENTS : HONE_UPSETS_GRADIENTS;
-    if (launch->attribute[HONE_LINEAR_SENSITIVITY] >= too_much && x.rows > FEW_ROWS)
+    // Dot products, which serve few rows, take the weight as it is anyway.
+    if (launch->attribute[HONE_LINEAR_SENSITIVE] && x.rows > FEW_ROWS)
         work->arithmetic = work->float_arithmetic;
     matrix_left packed = matrix_pack(work, x, LEFT_RIGHT_T, work->arithmetic, 1);
     for (int index = 0; index < HONE_LINEAR_PROJECTIONS; index++) {
@@ -63,15 +42,15 @@ static void backward_slice(matrix_work *work, const hone_launch *launch, cpu_row
         } else { // nothing used this output
             cpu_rows unused[] = {p.weight_gradient, p.bias_gradient, p.lora_a_gradient, p.lora_b_gradient};
             for (size_t i = 0; i < COUNT_OF(unused); i++)
-                copy(work, (cpu_rows){0}, unused[i]);
+                matrix_copy(work, (cpu_rows){0}, unused[i]);
         }
     }
     if (x_gradient.term_count)
         matrix_multiply(work, &x_gradient);
     else
-        copy(work, (cpu_rows){0}, x_gradient.out);
-    copy(work, projection_of(launch, 0, first, x.rows).y,
-         rows_slice(rows_of_gradient(launch, HONE_LINEAR_ADDEND), first, x.rows));
+        matrix_copy(work, (cpu_rows){0}, x_gradient.out);
+    matrix_copy(work, projection_of(launch, 0, first, x.rows).y,
+                rows_slice(rows_of_gradient(launch, HONE_LINEAR_ADDEND), first, x.rows));
 }
 
 static void run_slice(matrix_work *work, const hone_launch *launch, int64_t first, int64_t count) {

@@ -107,6 +107,10 @@ INLINE void product_store(const cpu_rows *out, const cpu_rows *addend, int64_t r
 #define matrix_multiply ISA(matrix_multiply)
 void matrix_multiply(const matrix_work *work, const matrix_product *product);
 
+// An absent `from` is zeros.
+#define matrix_copy ISA(matrix_copy)
+void matrix_copy(const matrix_work *work, cpu_rows from, cpu_rows to);
+
 // Stores the sum of each column of `source` in the one row of `sums`.
 #define matrix_sum_columns ISA(matrix_sum_columns)
 void matrix_sum_columns(const matrix_work *work, cpu_rows source, cpu_rows sums);

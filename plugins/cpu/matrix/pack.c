@@ -12,6 +12,25 @@ matrix_work matrix_begin(const cpu_pool *pool, const hone_launch *launch, bool p
     return work;
 }
 
+enum { COPY_ROWS = 32 };
+
+typedef struct copy_job {
+    cpu_rows from, to;
+} copy_job;
+
+static void copy_task(const void *shared, int64_t task, int thread) {
+    (void)thread;
+    copy_job job = *(const copy_job *)shared;
+    for (int64_t row = task * COPY_ROWS; row < MIN((task + 1) * COPY_ROWS, job.to.rows); row++)
+        for (int64_t i = 0, count = job.to.columns; i < count; i += LANES)
+            rows_store(&job.to, row, i, count - i,
+                       job.from.data ? rows_load(&job.from, row, i, count - i) : (vf32){0});
+}
+
+void matrix_copy(const matrix_work *work, cpu_rows from, cpu_rows to) {
+    matrix_run(work, divide_up(to.rows, COPY_ROWS), copy_task, &(copy_job){from, to});
+}
+
 enum { SUM_VECTORS = 4, SUM_COLUMNS = SUM_VECTORS * LANES };
 
 // Sums SUM_COLUMNS columns from `first` on, or with `centres` their distances from those.

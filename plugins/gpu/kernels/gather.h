@@ -13,8 +13,9 @@ STRUCT(gather_parameters) {
 #include "plugins/gpu/kernels/weights.h"
 
 // The variant is the table's, as load_weights takes it. Without ids, row i is picked for row i. An id outside
-// the whole table gives zeros, which the first piece writes.
-KERNEL void gather(gather_parameters p, uint32_t variant, view table, view ids, view y) {
+// the whole table gives that row of `others`, which is laid out as y, or else zeros. The first piece writes
+// those.
+KERNEL void gather(gather_parameters p, uint32_t variant, view table, view ids, view y, view others) {
     uint32_t row = thread_in_dispatch() / octets_in(p.columns);
     uint32_t column = thread_in_dispatch() % octets_in(p.columns) * OCTET;
     if (row >= p.rows)
@@ -26,6 +27,8 @@ KERNEL void gather(gather_parameters p, uint32_t variant, view table, view ids, 
         values = load_weights(variant, view_at(table, entry * p.table_stride), column, p.columns - column);
     else if (id < p.entries || p.first_entry > 0u)
         return;
+    else if (others.present)
+        values = load_octet(view_at(others, row * p.y_stride), column, p.columns - column);
     store_octet(view_at(y, row * p.y_stride), column, p.columns - column, scale_octet(values, p.scale));
 }
 
