@@ -8,9 +8,9 @@ import lavapipe
 import numpy as np
 import pytest
 import tiny_models
-from lavapipe import PRETEND, VALIDATION
 from training_data import GRADIENT_STEP, assert_close, difference, id_rows, tensors, write_rows
 
+VALIDATION, PRETEND = "VK_LAYER_KHRONOS_validation", "VK_LAYER_HONE_pretend"
 PHONE = "old bare"
 OLD_CARD = "old bare discrete"
 
@@ -42,20 +42,33 @@ class Vulkan:
     def __init__(self, hone):
         self.hone, self.folder = hone, hone.folder
         self.build = hone.program.parents[1]
+        self.layer_folders = {VALIDATION: self.folder / "validation", PRETEND: self.build / "tests/vulkan"}
+        # The package's own manifest would need its folder on LD_LIBRARY_PATH, with all its other libraries.
+        package = lavapipe.installed(self.build)
+        manifest = (package / "share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json").read_text()
+        self.layer_folders[VALIDATION].mkdir()
+        (self.layer_folders[VALIDATION] / "layer.json").write_text(
+            manifest.replace('"libVkLayer', f'"{package}/lib/libVkLayer')
+        )
+
+    def layer_settings(self, layers):
+        """They are in order from hone down to the driver."""
+        validation = {
+            "VALIDATE_SYNC": "true",
+            "SYNCVAL_SHADER_ACCESSES_HEURISTIC": "true",
+            "REPORT_FLAGS": "error,warn,info",
+        }
+        return {f"VK_KHRONOS_VALIDATION_{key}": value for key, value in validation.items()} | {
+            "VK_INSTANCE_LAYERS": ":".join(layers),
+            "VK_LAYER_PATH": ":".join(str(self.layer_folders[name]) for name in layers),
+        }
 
     def __call__(self, *arguments, pretend="", lanes=8, keys=None, layers=None, env=None, status=0):
         log = self.folder / "layer.log"
         log.write_text("")
         config = self.folder / "vulkan.json"
         config.write_text(json.dumps({"devices": [{"plugin": "vulkan"} | (keys or {})]}))
-        validation = {
-            "VALIDATE_SYNC": "true",
-            "SYNCVAL_SHADER_ACCESSES_HEURISTIC": "true",
-            "CHECK_SHADERS_CACHING": "false",
-            "REPORT_FLAGS": "error,warn,info",
-        }
-        settings = lavapipe.environment(self.build, lanes, layers or (VALIDATION, PRETEND))
-        settings |= {f"VK_KHRONOS_VALIDATION_{key}": value for key, value in validation.items()}
+        settings = lavapipe.environment(self.build, lanes) | self.layer_settings(layers or (VALIDATION, PRETEND))
         settings |= {"PRETEND": pretend, "PRETEND_LOG": str(log)} | (env or {})
         result = self.hone(*arguments, "--config", config, "--json", env=settings, status=status, timeout=600)
         # The validation layer prints among hone's lines, since it would overwrite a file for each instance.
