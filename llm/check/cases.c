@@ -20,11 +20,12 @@
     {"attention", name, CASE_MULTIPLIES, 1, \
      {QKV(tokens, heads, kv_heads, size), {ROLE_RUNS, tokens, HONE_SEGMENT_COLUMNS, 0, segments}}, \
      {size, __VA_ARGS__}}
-#define CACHED(name, tokens, places, heads, kv_heads, size, turned, ...) \
+#define CACHED_IN(rows, name, tokens, places, heads, kv_heads, size, turned, ...) \
     {"cached_attention", name, CASE_MULTIPLIES | CASE_FORWARD_ONLY, 1, \
      {QKV(tokens, heads, kv_heads, size), {ROLE_RUNS, tokens, HONE_PLACE_COLUMNS, 0, places}, \
-      ANGLES(300, turned), {ROLE_CACHE, 300, (kv_heads) * (size)}, {ROLE_CACHE, 300, (kv_heads) * (size)}}, \
+      ANGLES(rows, turned), {ROLE_CACHE, rows, (kv_heads) * (size)}, {ROLE_CACHE, rows, (kv_heads) * (size)}}, \
      {size, __VA_ARGS__}}
+#define CACHED(...) CACHED_IN(300, __VA_ARGS__)
 #define OPTIMIZER {ROLE_STATE, 7, 5003}, {ROLE_STATE, 7, 5003}, {ROLE_POSITIVE, 1, HONE_STEP_COLUMNS, 0.3F}
 
 static const operand_run whole_181[] = {{181, {0, 181}}, {0}};
@@ -32,9 +33,13 @@ static const operand_run whole_37[] = {{37, {0, 37}}, {0}};
 static const operand_run packed_150[] = {
     {3, {0, 3}}, {70, {3, 73}}, {1, {73, 74}}, {29, {74, 103, 3, 70}}, {17, {103, 120}},
     {30, {120, 150, 3, 12}}, {0}};
+static const operand_run borrowers_290[] = {
+    {133, {0, 133}}, {125, {133, 258, 0, 130}}, {7, {258, 265, 0, 20}}, {25, {265, 290, 0, 130}}, {0}};
 
 static const operand_run late_1[] = {{1, {2, 290}}, {0}};
 static const operand_run sequences_7[] = {{1, {0, 40}}, {2, {50, 0}, 1}, {3, {0, -1}}, {1, {61, 199}}, {0}};
+static const operand_run after_512[] = {{1, {0, 512}}, {1, {513, 512}}, {1, {1026, 512}}, {0}};
+static const operand_run prompt_140[] = {{140, {7, 150}, 1}, {0}};
 static const operand_run prompts_90[] = {{55, {131, 100}, 1}, {30, {1, 0}, 1}, {5, {0, -1}}, {0}};
 
 const check_case check_cases[] = {
@@ -76,9 +81,18 @@ const check_case check_cases[] = {
     ATTENTION("heads of 256", 37, whole_37, 2, 2, 256, 0.06),
     ATTENTION("segments and prefixes", 150, packed_150, 4, 2, 16, 0.25),
     ATTENTION("a window and a soft cap", 150, packed_150, 2, 1, 32, 0.2, 40, 2),
+    ATTENTION("long prefixes and steep scores", 290, borrowers_290, 1, 1, 24, 0.5),
+    ATTENTION("heads of 200", 150, packed_150, 1, 1, 200, 0.07),
+    ATTENTION("heads of 13", 37, whole_37, 3, 1, 13, 0.3),
+    {"attention", "values outside the range of f16", CASE_MULTIPLIES, 1,
+     {{ROLE_ACTIVATIONS, 37, 64, 3e5F}, {ROLE_ACTIVATIONS, 37, 32, 1e-8F}, {ROLE_ACTIVATIONS, 37, 32, 1e5F},
+      {ROLE_RUNS, 37, HONE_SEGMENT_COLUMNS, 0, whole_37}}, {32, 60}, 1e-8F},
 
     CACHED("one token", 1, late_1, 4, 2, 128, 128, 0.09),
     CACHED("many sequences", 7, sequences_7, 3, 1, 64, 64, 0.125, [HONE_CACHED_ATTENTION_INTERLEAVED] = 1),
+    CACHED_IN(1539, "three sequences of 512", 3, after_512, 16, 4, 64, 64, 0.125),
+    CACHED("many heads, partly turned", 7, sequences_7, 14, 2, 48, 20, 0.15, 37, 2),
+    CACHED("a long prompt", 140, prompt_140, 1, 1, 128, 128, 0.09),
     CACHED("prompts", 90, prompts_90, 2, 2, 80, 40, 0.11),
     CACHED("a window and a soft cap", 90, prompts_90, 2, 1, 32, 32, 0.2, 37, 2),
     CACHED("Self-Extend for one token", 1, late_1, 2, 1, 32, 32, 0.2, [HONE_CACHED_ATTENTION_GROUP] = 4, 70),

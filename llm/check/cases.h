@@ -47,6 +47,7 @@ typedef struct check_case {
     int outputs; // to compare, and to take gradients from
     check_operand input[HONE_MAX_INPUTS];
     double attribute[HONE_MAX_ATTRIBUTES];
+    float gradient_spread; // about how large the outputs' gradients are; zero is 0.01
 } check_case;
 
 // Those of one op are together.

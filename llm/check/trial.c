@@ -74,9 +74,10 @@ static void add_loss(builder *b, hone_value output) {
     int device = cpu_device(b->runtime);
     hone_shape shape = hone_graph_shape(b->graph, output);
     int rows = (int)shape.rows;
+    float spread = b->variant->base->gradient_spread != 0 ? b->variant->base->gradient_spread : 0.01F;
     hone_node node = {"head_loss", {output}};
     node.input[HONE_HEAD_LOSS_WEIGHT] =
-        add_constant(b, device, (check_operand){ROLE_CONSTANT, VOCABULARY, (int)shape.columns, 0.01F});
+        add_constant(b, device, (check_operand){ROLE_CONSTANT, VOCABULARY, (int)shape.columns, spread});
     node.input[HONE_HEAD_LOSS_TARGETS] =
         add_constant(b, device, (check_operand){ROLE_INDICES, rows, 1, VOCABULARY});
     node.input[HONE_HEAD_LOSS_SHARES] = add_constant(b, device, (check_operand){ROLE_POSITIVE, rows, 1});

@@ -32,12 +32,27 @@ gpu_kernels = {
   'softmax_absorb': {'file': 'softmax', 'operands': 8},
   'softmax_finish': {'file': 'softmax', 'operands': 7},
   'softmax_backward': {'file': 'softmax', 'operands': 5},
+  'attention_ranges': {'file': 'attention', 'operands': 8},
+  'attention_key_spans': {'file': 'attention', 'operands': 2},
+  'attention_totals': {'file': 'attention', 'operands': 5},
+  'baseline_attention': {'file': 'attention_baseline', 'operands': 8},
+  'baseline_attention_dq': {'file': 'attention_baseline', 'operands': 9},
+  'baseline_attention_dkv': {'file': 'attention_baseline', 'operands': 10},
+  'units_attention': {'file': 'attention_units', 'operands': 8, 'variants': [64, 128, 256], 'needs': 'GPU_MATRIX_UNITS'},
+  'units_attention_dq': {'file': 'attention_units', 'operands': 9, 'variants': [64, 128, 256], 'needs': 'GPU_MATRIX_UNITS'},
+  'units_attention_dkv': {'file': 'attention_units', 'operands': 10, 'variants': [64, 128, 256], 'needs': 'GPU_MATRIX_UNITS'},
+  'cache_store': {'file': 'cache', 'operands': 5},
+  'cache_turn_queries': {'file': 'cache', 'operands': 4},
+  'cache_stage': {'file': 'cache', 'operands': 7},
+  'scan': {'file': 'scan', 'operands': 7, 'variants': [0, 1, 8]}, # any cache, F16 and Q8_0
+  'scan_merge': {'file': 'scan', 'operands': 4},
   'sum_rows': {'file': 'sum', 'operands': 4},
   'optimizer_step': {'file': 'optimizer', 'operands': 5},
 }
 
 gpu_sources = files('job.c', 'ops.c', 'embed.c', 'glu.c', 'norm.c', 'optimizer.c', 'rope.c', 'sum.c')
 gpu_sources += files('few.c', 'head_loss.c', 'linear.c', 'multiply.c', 'prepare.c', 'projection.c')
+gpu_sources += files('attention.c', 'cached_attention.c')
 
 rows = []
 includes = []

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job.h"
+#include "kernels/turning.h"
 
 // Name, input count, attribute count, and whether gpu_NAME also runs its backward.
 #define GPU_OPS(X)                                                                                           \
@@ -12,6 +13,8 @@
     X(glu, HONE_GLU_INPUTS, HONE_GLU_ATTRIBUTES, true)                                                       \
     X(linear, HONE_LINEAR_INPUTS, HONE_LINEAR_ATTRIBUTES, true)                                              \
     X(head_loss, HONE_HEAD_LOSS_INPUTS, HONE_HEAD_LOSS_ATTRIBUTES, true)                                     \
+    X(attention, HONE_ATTENTION_INPUTS, HONE_ATTENTION_ATTRIBUTES, true)                                     \
+    X(cached_attention, HONE_CACHED_ATTENTION_INPUTS, HONE_CACHED_ATTENTION_ATTRIBUTES, false)               \
     X(sum_squares, HONE_SUM_SQUARES_INPUTS, 0, false)                                                        \
     X(adamw, HONE_ADAMW_INPUTS, HONE_ADAMW_ATTRIBUTES, false)                                                \
     X(sgd, HONE_SGD_INPUTS, HONE_SGD_ATTRIBUTES, false)
@@ -22,6 +25,9 @@ GPU_OPS(GPU_OP_DECLARATION)
 
 // to = scale * from, which may have any weight type. Where `from` is absent, that is zeros.
 void gpu_copy(gpu_job *job, gpu_matrix to, gpu_matrix from, float scale);
+
+// How a table of RoPE turns a head.
+head_layout gpu_head_layout(gpu_matrix table, double head_size, double interleaved);
 
 // to[0][c] = the sum over r of a[r][c] * b[r][c] * factors[r][0], for dense operands. The last two may be
 // absent.
