@@ -82,3 +82,7 @@ struct gpu_device {
 
 // Registers every op, for a driver whose open returns a gpu_device.
 bool gpu_add_kernels(const hone_host *host, hone_error *error);
+
+// For the end of a driver's open. Compares each faster path with the plain kernels, in some milliseconds. One
+// that differs is taken out of `device`, with a line in the log.
+bool gpu_self_test(gpu_device *device, const hone_driver *driver, const hone_host *host, hone_error *error);

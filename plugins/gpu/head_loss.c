@@ -81,7 +81,9 @@ static void run_piece(gpu_job *job, int64_t first, int64_t count) {
 
 void gpu_head_loss(gpu_job *job) {
     gpu_matrix x = gpu_input(job, HONE_HEAD_LOSS_X);
-    int64_t most = MIN(gpu_piece_rows(job, MAX(x.columns + OCTET, MOST_SLAB_ENTRIES)), MOST_TOKENS);
+    int64_t entries = MIN(gpu_input(job, HONE_HEAD_LOSS_WEIGHT).rows, MOST_SLAB_ENTRIES);
+    int64_t rank = gpu_input(job, HONE_HEAD_LOSS_LORA_A).rows;
+    int64_t most = MIN(gpu_piece_rows(job, MAX(MAX(x.columns, rank), entries) + OCTET), MOST_TOKENS);
     for (int64_t first = 0; first < x.rows; first += most)
         run_piece(job, first, most);
 }

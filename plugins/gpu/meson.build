@@ -52,7 +52,7 @@ gpu_kernels = {
 
 gpu_sources = files('job.c', 'ops.c', 'embed.c', 'glu.c', 'norm.c', 'optimizer.c', 'rope.c', 'sum.c')
 gpu_sources += files('few.c', 'head_loss.c', 'linear.c', 'multiply.c', 'prepare.c', 'projection.c')
-gpu_sources += files('attention.c', 'cached_attention.c')
+gpu_sources += files('attention.c', 'cached_attention.c', 'self_test.c')
 
 rows = []
 includes = []

@@ -3,6 +3,8 @@
 
 enum { MEMORY_ALIGNMENT = 256 };
 
+static const hone_driver driver;
+
 static bool describe(int index, hone_device_info *info, hone_error *error) {
     stream_card card;
     size_t bytes = 0;
@@ -78,7 +80,7 @@ static void *open_device(const hone_host *host, int index, const hone_device_opt
               open_stream(self, error) && staging_open(self, error) && kernels_open(self, error);
     if (ok && vendor_gemm)
         try_blas(self, host);
-    if (ok && measure_free_memory(self, info, error))
+    if (ok && gpu_self_test(&self->gpu, &driver, host, error) && measure_free_memory(self, info, error))
         return self;
     close_device(self);
     return NULL;
@@ -95,24 +97,25 @@ static bool wait_for_event(void *device, uint64_t event, hone_error *error) {
     return stream_finish(device, error);
 }
 
+static const char *const option_keys[] = {"vendor_gemm", NULL};
+static const hone_driver driver = {.size = sizeof driver,
+                                   .name = VENDOR_PLUGIN,
+                                   .option_keys = option_keys,
+                                   .describe = describe,
+                                   .open = open_device,
+                                   .close = close_device,
+                                   .allocate = stream_allocate,
+                                   .release = stream_release,
+                                   .upload = stream_upload,
+                                   .download = stream_download,
+                                   .clear = stream_clear,
+                                   .signal = signal_event,
+                                   .wait = wait_for_event,
+                                   .begin_capture = stream_begin_capture,
+                                   .end_capture = stream_end_capture,
+                                   .replay = stream_replay,
+                                   .release_capture = stream_release_capture};
+
 bool hone_plugin_entry(const hone_host *host, hone_error *error) {
-    static const char *const option_keys[] = {"vendor_gemm", NULL};
-    static const hone_driver driver = {.size = sizeof driver,
-                                       .name = VENDOR_PLUGIN,
-                                       .option_keys = option_keys,
-                                       .describe = describe,
-                                       .open = open_device,
-                                       .close = close_device,
-                                       .allocate = stream_allocate,
-                                       .release = stream_release,
-                                       .upload = stream_upload,
-                                       .download = stream_download,
-                                       .clear = stream_clear,
-                                       .signal = signal_event,
-                                       .wait = wait_for_event,
-                                       .begin_capture = stream_begin_capture,
-                                       .end_capture = stream_end_capture,
-                                       .replay = stream_replay,
-                                       .release_capture = stream_release_capture};
     return host->add_driver(host, &driver, error) && gpu_add_kernels(host, error);
 }

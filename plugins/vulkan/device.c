@@ -78,10 +78,7 @@ static bool start(vulkan_device *self, const hone_host *host, const hone_device_
     vulkan_recall_losses(self, host);
     configure(self, &chosen, info);
     self->placeholder = vulkan_allocate(self, VULKAN_ALIGNMENT, error);
-    bool ok =
-        self->placeholder && vulkan_pipelines_open(self, error) && vulkan_try_subgroups(self, host, error);
-    info->precision = vulkan_default_precision(self->gpu.features);
-    return ok;
+    return self->placeholder && vulkan_pipelines_open(self, error) && vulkan_try_subgroups(self, host, error);
 }
 
 void *vulkan_open(const hone_host *host, int index, const hone_device_option *options, hone_device_info *info,

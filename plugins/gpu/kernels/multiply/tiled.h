@@ -113,7 +113,10 @@ KERNEL void multiply_tiled(multiply_parameters p, uint32_t variant, view a, view
     for (uint32_t step = task.begin; step < task.end + UNITS_STEP; step += UNITS_STEP) {
         tiled_fetched next_left = tiled_fetch(a, left, step, task.end);
         tiled_fetched next_right = tiled_fetch(b, right, step, task.end);
-        EACH_BELOW (part, step > task.begin ? UNITS_STEP / TILE : 0u, UNITS_STEP / TILE) {
+#ifdef __CUDA_ARCH__ // elsewhere it costs registers, or many seconds of the driver's compiler
+        UNROLL
+#endif
+        for (uint32_t part = 0u; step > task.begin && part < UNITS_STEP / TILE; part++) {
             tile_left lefts[TILED_MOST_DOWN];
             EACH_BELOW (i, down, TILED_MOST_DOWN)
                 TILE_LOAD_LEFT(lefts[i], tiled_quads,
