@@ -6,7 +6,7 @@ endif
 # Each folder adds programs to unit_tests, as {'name': files}, and shared fixtures to test_support.
 unit_tests = {}
 test_support = []
-foreach folder : ['support', 'core', 'cpu', 'headers', 'files', 'tokenizer', 'template', 'model', 'data', 'train', 'generate', 'export', 'vulkan', 'standin', 'stream']
+foreach folder : ['support', 'core', 'cpu', 'headers', 'files', 'tokenizer', 'template', 'model', 'data', 'train', 'generate', 'export', 'vulkan', 'standin', 'stream', 'gpu']
   subdir(folder)
 endforeach
 
