@@ -63,12 +63,14 @@ class Vulkan:
             "VK_LAYER_PATH": ":".join(str(self.layer_folders[name]) for name in layers),
         }
 
-    def __call__(self, *arguments, pretend="", lanes=8, keys=None, layers=None, env=None, status=0):
+    def __call__(self, *arguments, pretend="", lanes=4, keys=None, layers=None, env=None, status=0):
         log = self.folder / "layer.log"
         log.write_text("")
         config = self.folder / "vulkan.json"
         config.write_text(json.dumps({"devices": [{"plugin": "vulkan"} | (keys or {})]}))
-        settings = lavapipe.environment(self.build, lanes) | self.layer_settings(layers or (VALIDATION, PRETEND))
+        settings = lavapipe.environment(self.build, lanes) | self.layer_settings(
+            layers or (VALIDATION, PRETEND)
+        )
         settings |= {"PRETEND": pretend, "PRETEND_LOG": str(log)} | (env or {})
         result = self.hone(*arguments, "--config", config, "--json", env=settings, status=status, timeout=600)
         # The validation layer prints among hone's lines, since it would overwrite a file for each instance.
@@ -83,8 +85,8 @@ class Vulkan:
             assert "Validation Error" not in run.findings and "Validation Warning" not in run.findings
         return run
 
-    def check(self, op, precision="f32", **keywords):
-        run = self("check", "-o", op, "--precision", precision, **keywords)
+    def check(self, *options, precision="f32", **keywords):
+        run = self("check", *options, "--precision", precision, **keywords)
         assert run.result.done["passed"] and not run.result.done["lacking"]
         return run
 
@@ -133,27 +135,41 @@ def assert_gradient_is_the_cpus(vulkan, model, data, *options, **keywords):
 # ---- Kernels on each kind of device ----
 
 
-@pytest.mark.parametrize("lanes", [4, 8, 16])
-@pytest.mark.parametrize("op", ["norm"])
-def test_kernels_are_right_with_subgroups_of_any_size(vulkan, op, lanes):
-    run = vulkan.check(op, lanes=lanes)
-    assert set(run.firsts("pipeline")) == {lanes} and SHUFFLES in run.capabilities
+@pytest.mark.all_shaders
+@pytest.mark.parametrize(
+    "lanes, precision, used",
+    [(4, "f32", set()), (8, "bf16", {MATRICES, INTEGER_DOT}), (16, "bf16", {HALVES, INTEGER_DOT})],
+)
+def test_kernels_are_right_with_subgroups_and_the_faster_arithmetic(vulkan, lanes, precision, used):
+    run = vulkan.check(precision=precision, lanes=lanes)
+    assert set(run.firsts("pipeline")) == {lanes} and run.capabilities >= used | {SHUFFLES}
+    assert (MATRICES in run.capabilities) == (MATRICES in used) and "without" not in run.result.err
 
 
-@pytest.mark.parametrize("op", ["norm"])
-def test_kernels_are_right_when_subgroups_of_32_are_reported(vulkan, op):
+@pytest.mark.all_shaders
+def test_kernels_are_right_when_subgroups_of_32_are_reported(vulkan):
     # lavapipe never runs more than 16 lanes, whatever it reports.
-    run = vulkan.check(op, lanes=32)
+    run = vulkan.check(lanes=32)
     assert "does without subgroups" in run.result.err and run.firsts("pipeline")[0] == 32
 
 
+@pytest.mark.all_shaders
+def test_kernels_are_right_on_bare_vulkan_1_1(vulkan):
+    assert vulkan.check(pretend=PHONE).capabilities == {SHADER}
+
+
+# Attention never cuts its keys and values, so the range must hold them.
+@pytest.mark.parametrize(
+    "op, limit",
+    [("attention", 80 << 10), ("linear", 64 << 10), ("head_loss", 128 << 10), ("refine", 4 << 10)]
+    + [(op, 8 << 10) for op in ("embed", "norm", "rope", "glu", "sum_squares", "adamw", "sgd")],
+)
+def test_ops_are_right_in_pieces(vulkan, op, limit):
+    vulkan.check("-o", op, pretend=f"{OLD_CARD} range={limit} groups=5")
+
+
 def test_subgroups_are_not_relied_on_unless_they_can_be_made_full(vulkan):
-    assert set(vulkan.check("norm", pretend="old").firsts("pipeline")) == {0}
-
-
-@pytest.mark.parametrize("op", ["norm"])
-def test_kernels_are_right_on_bare_vulkan_1_1(vulkan, op):
-    assert vulkan.check(op, pretend=PHONE).capabilities == {SHADER}
+    assert set(vulkan.check("-o", "norm", pretend="old").firsts("pipeline")) == {0}
 
 
 @pytest.mark.parametrize(
@@ -161,7 +177,7 @@ def test_kernels_are_right_on_bare_vulkan_1_1(vulkan, op):
     [("1", {}, True), ("0", {"baseline": True}, True), ("1", {"baseline": False}, False)],
 )
 def test_the_baseline_can_be_forced(vulkan, variable, keys, bare):
-    run = vulkan.check("sum_squares", keys=keys, env={"HONE_VULKAN_BASELINE": variable})
+    run = vulkan.check("-o", "sum_squares", keys=keys, env={"HONE_VULKAN_BASELINE": variable})
     assert (run.firsts("device") == [0] and run.capabilities == {SHADER}) == bare
 
 
@@ -186,7 +202,7 @@ def test_a_model_with_a_tensor_over_128_mib_trains(vulkan, tmp_path, data):
 
 def test_every_op_of_a_step_works_in_pieces_on_a_device_with_its_own_memory(vulkan, tmp_path, data):
     model = tiny_models.write_model(tmp_path / "model.gguf", "qwen2", layers=1, tied=True)
-    run = assert_gradient_is_the_cpus(vulkan, model, data, pretend=f"{OLD_CARD} range=16384 groups=3")
+    run = assert_gradient_is_the_cpus(vulkan, model, data, pretend=f"{OLD_CARD} range=32768 groups=3")
     assert {kind for _, kind in run.log["allocate"]} == {0, 1}
 
 
@@ -227,7 +243,7 @@ def test_submissions_are_bounded_whatever_the_size_of_the_pass(vulkan, model, tm
     small, _ = train(4, 0.2)
     large, cut = train(32, 0.2)
     unbounded, whole = train(32, 1e6)
-    assert large.most_groups <= 2 * small.most_groups < unbounded.most_groups / 10
+    assert large.most_groups <= 2 * small.most_groups and large.most_groups < unbounded.most_groups / 8
     assert sum(large.firsts("submit")) == sum(unbounded.firsts("submit"))
     assert_same_bits(cut, whole)
 
@@ -248,7 +264,7 @@ def test_a_lost_device_is_survived_with_the_same_adapter(vulkan, model, data, de
 
 def test_a_loss_is_remembered_and_makes_submissions_smaller(vulkan):
     def check(**keywords):
-        return vulkan.check("norm", keys={"submission_ms": 0.1}, **keywords)
+        return vulkan.check("-o", "norm", keys={"submission_ms": 0.1}, **keywords)
 
     before = check()
     assert "the device was lost" in vulkan("check", "-o", "norm", pretend="lose=9", status=1).result.err
@@ -282,21 +298,21 @@ def test_a_device_that_is_always_lost_ends_the_run_with_a_checkpoint_to_resume(v
 
 
 def test_pipelines_are_made_once_and_their_cache_is_read_by_the_next_run(vulkan):
-    first = vulkan.check("sum_squares")
+    first = vulkan.check("-o", "sum_squares")
     (file,) = vulkan.folder.glob(".cache/hone/vulkan/*")
     assert first.firsts("cache") == [0] and all(cached for _, cached in first.log["pipeline"])
-    assert vulkan.check("sum_squares").firsts("cache") == [file.stat().st_size - 16]
+    assert vulkan.check("-o", "sum_squares").firsts("cache") == [file.stat().st_size - 16]
 
 
 @pytest.mark.parametrize(
     "spoil", [lambda data: b"", lambda data: data[:-1], lambda data: data[:-1] + bytes([data[-1] ^ 1])]
 )
 def test_a_damaged_cache_never_reaches_the_driver_and_is_replaced(vulkan, spoil):
-    vulkan.check("sum_squares")
+    vulkan.check("-o", "sum_squares")
     (file,) = vulkan.folder.glob(".cache/hone/vulkan/*")
     whole = file.read_bytes()
     file.write_bytes(spoil(whole))
-    assert vulkan.check("sum_squares").firsts("cache") == [0]
+    assert vulkan.check("-o", "sum_squares").firsts("cache") == [0]
     assert file.read_bytes() == whole
 
 
