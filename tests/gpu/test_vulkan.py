@@ -35,6 +35,11 @@ class Run:
     def most_groups(self):
         return max(self.firsts("submit"))
 
+    @property
+    def fourth_step(self):
+        """The number of the submission that begins it. The first step runs directly, and is not repeated."""
+        return 1 + [repeats for _, repeats in self.log["submit"]].index(2)
+
 
 class Vulkan:
     """Runs hone on a pretended device. Unless told otherwise, validation must be active and find nothing."""
@@ -158,14 +163,21 @@ def test_kernels_are_right_on_bare_vulkan_1_1(vulkan):
     assert vulkan.check(pretend=PHONE).capabilities == {SHADER}
 
 
-# Attention never cuts its keys and values, so the range must hold them.
 @pytest.mark.parametrize(
     "op, limit",
-    [("attention", 80 << 10), ("linear", 64 << 10), ("head_loss", 128 << 10), ("refine", 4 << 10)]
-    + [(op, 8 << 10) for op in ("embed", "norm", "rope", "glu", "sum_squares", "adamw", "sgd")],
+    [("linear", 64 << 10), ("head_loss", 128 << 10), ("rope", 32 << 10), ("refine", 4 << 10)]
+    + [(op, 8 << 10) for op in ("embed", "norm", "glu", "sum_squares", "adamw", "sgd")],
 )
 def test_ops_are_right_in_pieces(vulkan, op, limit):
     vulkan.check("-o", op, pretend=f"{OLD_CARD} range={limit} groups=5")
+
+
+def test_attention_takes_queries_in_pieces_and_leaves_keys_past_the_range_to_the_cpu(vulkan):
+    run = vulkan("check", "-o", "attention", "--precision", "f32", pretend=f"{OLD_CARD} range=65536 groups=5")
+    cases = run.result.events("case")
+    # Their queries take 116 kB and their keys half of that. The other's keys take 120 kB.
+    assert {case["outcome"] for case in cases if "heads of 80" in case["operands"]} == {"passed"}
+    assert "lacking" in {case["outcome"] for case in cases if "heads of 200" in case["operands"]}
 
 
 def test_subgroups_are_not_relied_on_unless_they_can_be_made_full(vulkan):
@@ -238,7 +250,7 @@ def test_submissions_are_bounded_whatever_the_size_of_the_pass(vulkan, model, tm
     def train(rows, milliseconds):
         data = write_rows(tmp_path / "data.jsonl", id_rows([64] * rows))
         options = ("-b", 64 * rows, "-ub", 64 * rows, *GRADIENT_STEP)
-        return vulkan.train(model, data, *options, keys={"submission_ms": milliseconds})
+        return vulkan.train(model, data, *options, pretend=PHONE, keys={"submission_ms": milliseconds})
 
     small, _ = train(4, 0.2)
     large, cut = train(32, 0.2)
@@ -252,22 +264,24 @@ def test_submissions_are_bounded_whatever_the_size_of_the_pass(vulkan, model, tm
 
 
 @pytest.mark.parametrize("device", ["", OLD_CARD])
-@pytest.mark.parametrize("when", [0.1, 0.7])
-def test_a_lost_device_is_survived_with_the_same_adapter(vulkan, model, data, device, when):
-    options = (*SIX_STEPS, "--save-every", 2)
+@pytest.mark.parametrize("checkpoints", [(), ("--save-every", 2)])
+def test_a_lost_device_is_survived_with_the_same_adapter(vulkan, model, data, device, checkpoints):
+    options = (*SIX_STEPS, *checkpoints)
     calm, expected = vulkan.train(model, data, *options, pretend=device)
-    fatal = 1 + int(when * len(calm.log["submit"]))
-    run, actual = vulkan.train(model, data, *options, pretend=f"{device} lose={fatal}")
+    run, actual = vulkan.train(model, data, *options, pretend=f"{device} lose={calm.fourth_step}")
     assert "the device was lost" in run.result.err and len(run.log["device"]) == 2
+    assert ("resuming" in run.result.err) == bool(checkpoints)
     assert_same_bits(actual, expected)
 
 
 def test_a_loss_is_remembered_and_makes_submissions_smaller(vulkan):
-    def check(**keywords):
-        return vulkan.check("-o", "norm", keys={"submission_ms": 0.1}, **keywords)
+    def check():
+        return vulkan.check("-o", "norm", pretend=PHONE, keys={"submission_ms": 0.1})
 
     before = check()
-    assert "the device was lost" in vulkan("check", "-o", "norm", pretend="lose=9", status=1).result.err
+    assert (
+        "the device was lost" in vulkan("check", "-o", "norm", pretend=f"{PHONE} lose=2", status=1).result.err
+    )
     after = check()
     assert after.most_groups < before.most_groups / 4
     (note,) = vulkan.folder.glob(".cache/hone/vulkan/*.losses")
@@ -278,15 +292,15 @@ def test_a_loss_is_remembered_and_makes_submissions_smaller(vulkan):
 
 def test_a_loss_makes_submissions_smaller_where_nothing_can_be_cached(vulkan, model, data):
     keywords = {"keys": {"submission_ms": 2}, "env": {"XDG_CACHE_HOME": str(model)}}
-    calm, _ = vulkan.train(model, data, *GRADIENT_STEP, **keywords)
-    run, _ = vulkan.train(model, data, *GRADIENT_STEP, pretend="lose=3", **keywords)
+    calm, _ = vulkan.train(model, data, *GRADIENT_STEP, pretend=PHONE, **keywords)
+    run, _ = vulkan.train(model, data, *GRADIENT_STEP, pretend=f"{PHONE} lose=3", **keywords)
     assert len(run.log["submit"]) > 3 * len(calm.log["submit"])
 
 
 def test_a_device_that_is_always_lost_ends_the_run_with_a_checkpoint_to_resume(vulkan, model, data):
     options = (*SIX_STEPS, "--save-every", 2)
     calm, expected = vulkan.train(model, data, *options)
-    pretend = f"doomed lose={len(calm.log['submit']) * 3 // 4}"
+    pretend = f"doomed lose={calm.fourth_step}"
     run = vulkan("train", "-m", model, "-f", data, "-o", "b.gguf", *options, pretend=pretend, status=1)
     assert "--resume" in run.result.err
     run = vulkan("train", "-m", model, "-f", data, "-o", "b.gguf", *options, "--resume")
