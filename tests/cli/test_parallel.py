@@ -8,30 +8,15 @@ import subprocess
 
 import pytest
 import tiny_models
-from training_data import GRADIENT_STEP, assert_close, difference, id_rows, tensors, write_rows
+from same_results import assert_same_gradient, assert_same_text, write_job
+from training_data import assert_close, difference, id_rows, tensors, write_rows
 
 LAYERS = 4
 
 
 @pytest.fixture
 def job(hone):
-    model = tiny_models.write_model(hone.folder / "model.gguf", layers=LAYERS)
-    tiny_models.write_adapter(hone.folder / "start.gguf", model)
-    write_rows(hone.folder / "data.jsonl", id_rows([40, 9, 23, 31, 5]))
-    return ["train", "-m", "model.gguf", "-f", "data.jsonl", "-o", "out.gguf", "--json"]
-
-
-def gradient(hone, run, job, full=False):
-    what, start = (["--full"], "model.gguf") if full else (["--lora", "start.gguf"], "start.gguf")
-    (step,) = run(*job, *what, "--overwrite", "-b", 4096, "-ub", 48, *GRADIENT_STEP).events("step")
-    return step["loss"], difference(tensors(hone.folder / start), tensors(hone.folder / "out.gguf"))
-
-
-def assert_same_gradient(hone, run, job, full=False):
-    loss, expected = gradient(hone, hone, job, full)
-    other_loss, actual = gradient(hone, run, job, full)
-    assert other_loss == pytest.approx(loss, rel=1e-6)
-    assert_close(actual, expected, 1e-4)
+    return write_job(hone.folder, layers=LAYERS)
 
 
 def on_devices(hone, *devices):
@@ -56,10 +41,7 @@ def test_a_split_model_gives_one_devices_gradient(hone, job, devices, full):
 
 @pytest.mark.parametrize("devices", SPLITS)
 def test_a_split_model_generates_the_same_text(hone, job, devices):
-    ask = ["run", "-m", "model.gguf", "--lora", "start.gguf", "-p", "Once", "--temp", 0, "-n", 24]
-    expected = hone(*ask).stdout
-    assert len(expected) > 8
-    assert on_devices(hone, *devices)(*ask).stdout == expected
+    assert_same_text(hone, on_devices(hone, *devices))
 
 
 def layers(result):

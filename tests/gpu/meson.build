@@ -13,3 +13,9 @@ foreach type, card : matrix_cards
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'STANDIN_CARD': card,
           'LD_LIBRARY_PATH': meson.current_build_dir() / '../standin'})
 endforeach
+
+# For test_capture.py.
+executable('decode', 'decode.c',
+  objects: llm_library.extract_all_objects(recursive: true),
+  include_directories: llm_include,
+  dependencies: llm_deps)

@@ -117,6 +117,7 @@ def hone_step(hone, model, *options, rows=ROWS, rate=RATE):
         "train", "-m", model, "-f", data, "-o", output, "--lr", rate, *f"{plain} {whole}".split(), *options
     )
     (step,) = result.events("step")
+    assert len(result.done["launches"]) == 1, "part of the step left its device"
     return step["loss"], output
 
 

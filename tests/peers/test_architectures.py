@@ -23,11 +23,16 @@ from comparing import (
     torch_logits,
     write_gguf_adapter,
 )
+from gpus import on
 from training_data import id_row, id_rows
 
 every_variant = pytest.mark.parametrize("variant", reference.VARIANTS)
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
 both_forms = pytest.mark.parametrize("form", ["folder", "gguf"])
+GPUS = ["sm_90", "gfx1151", "vulkan"]
+everywhere = pytest.mark.parametrize(
+    ("form", "device"), [("folder", "cpu")] + [("gguf", device) for device in ["cpu", *GPUS]]
+)
 WEIGHT_TYPES = ["F16", "BF16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "IQ4_NL", "IQ4_XS"]
 WEIGHT_TYPES += [f"Q{bits}_K" for bits in range(2, 7)]
 
@@ -84,25 +89,26 @@ def test_the_deepest_gemmas_scale_their_scores_as_in_llama_cpp(hone, llama, fami
 
 
 @every_variant
-@both_forms
-def test_packed_rows_give_the_adapter_gradients_of_each_row_alone(hone, tiny, variant, form):
+@everywhere
+def test_packed_rows_give_the_adapter_gradients_of_each_row_alone(hone, tiny, variant, form, device):
     """Each model takes the other form of adapter, so the rows of Q and K must change order."""
     adapted = adapt(tiny(variant).model)
     adapter = hone.folder / "adapter"
     adapted.save_pretrained(adapter) if form == "gguf" else write_gguf_adapter(adapted, adapter)
-    assert_adapter_step(hone, adapted, getattr(tiny(variant), form), adapter)
+    assert_adapter_step(on(hone, device), adapted, getattr(tiny(variant), form), adapter)
 
 
 @every_variant
-@both_forms
-def test_gradients_of_every_weight_match_pytorch(hone, tiny, variant, form):
+@everywhere
+def test_gradients_of_every_weight_match_pytorch(hone, tiny, variant, form, device):
     model = copy.deepcopy(tiny(variant).model)
     loss = torch_backward(model)
     gradients = {
         reference.gguf_name(model.config, name): reference.gguf_rows(model.config, name, parameter.grad)
         for name, parameter in model.named_parameters()
     }
-    assert_step(hone, loss, reference.gguf_tensors(model), gradients, getattr(tiny(variant), form), "--full")
+    before = reference.gguf_tensors(model)
+    assert_step(on(hone, device), loss, before, gradients, getattr(tiny(variant), form), "--full")
 
 
 @pytest.mark.parametrize("variant", ["llama3", "qwen2-yarn", "gemma2", "gemma3", "phi3-long", "smollm3"])
@@ -127,14 +133,16 @@ def with_weights_of(model, path):
 
 
 @pytest.mark.parametrize("weight_type", WEIGHT_TYPES)
-def test_every_weight_type_gives_the_logits_and_gradients_of_its_values(hone, tiny, llama, weight_type):
+@pytest.mark.parametrize("device", ["cpu", "sm_90"])
+def test_every_weight_type_gives_the_logits_and_gradients_of_its_values(hone, tiny, llama, weight_type, device):
     quantised = hone.folder / "quantised.gguf"
     llama("quantize", "--pure", tiny("llama-wide").gguf, quantised, weight_type, 1)
     model, types = with_weights_of(tiny("llama-wide").model, quantised)
     assert types == {"F32", weight_type}
     assert_logits(hone, torch_logits(model), quantised)
     adapted = adapt(model)
-    assert_adapter_step(hone, adapted, quantised, write_gguf_adapter(adapted, hone.folder / "adapter.gguf"))
+    adapter = write_gguf_adapter(adapted, hone.folder / "adapter.gguf")
+    assert_adapter_step(on(hone, device), adapted, quantised, adapter)
 
 
 def test_training_every_weight_starts_from_the_values_of_a_quantised_file(hone, tiny, llama):

@@ -20,13 +20,23 @@ def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def _is_left_out(build, card):
+    """Whether the card is a supported one that this build's options leave out."""
+    options = json.loads((build / "meson-info" / "intro-buildoptions.json").read_text())
+    chosen = {name for option in options if option["name"].endswith("_architectures") for name in option["value"]}
+    if card.startswith("gfx"):
+        return card not in chosen | {"gfx803"}
+    # Turing has code of its own, and the PTX of any later card serves all the others.
+    return "75" not in chosen if card == "sm_75" else not any(name.isdigit() for name in chosen - {"75"})
+
+
 def _standin_environment(build, card, settings):
     folder = build / "tests" / "standin"
-    if not (folder / DRIVERS[plugin_of(card)]).exists():
-        unavailable(f"the {plugin_of(card)} plugin or its stand-in driver is not built")
+    if not (folder / DRIVERS[plugin_of(card)]).exists() or _is_left_out(build, card):
+        unavailable(f"the {plugin_of(card)} plugin or its stand-in driver is not built for {card}")
     settings = {"card": card} | settings
     return {"LD_LIBRARY_PATH": str(folder)} | {
-        f"STANDIN_{k.upper()}": str(int(v) if v is True else v) for k, v in settings.items()
+        f"STANDIN_{k.upper()}": str(v) for k, v in settings.items()
     }
 
 

@@ -1,0 +1,124 @@
+"""A plan is captured once and replayed. When that fails, nothing changes but for one line."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+import tiny_models
+from gpus import logged, on
+from training_data import assert_same_bits, id_rows, tensors, write_rows
+
+NOTICE = "could not capture a plan"
+EAGER = [{"graph_capture": False}]
+
+# tests/standin/streams.c has the rules of each.
+RUNTIMES = {
+    "CUDA": ("sm_90", {"blas": 1}),
+    "ROCm 6.1": ("gfx1151", {"version": 60100000}),
+    "ROCm 7.0": ("gfx1151", {"version": 70000000, "blas": 1}),
+    "ROCm 7.14": ("gfx1151", {"version": 71400000, "blas": 1}),
+}
+
+
+@pytest.fixture(params=RUNTIMES)
+def runtime(hone, request):
+    """Makes a GPU, as gpus.on does."""
+    card, own = RUNTIMES[request.param]
+    return lambda devices=({},), **settings: on(hone, card, devices, **own, **settings)
+
+
+@pytest.fixture(autouse=True)
+def job(hone):
+    sizes = {"layers": 1, "width": 32, "feed_forward": 32, "heads": 1}
+    tiny_models.write_adapter(
+        hone.folder / "start.gguf", tiny_models.write_model(hone.folder / "model.gguf", **sizes)
+    )
+    write_rows(hone.folder / "data.jsonl", id_rows([8] * 6))
+
+
+def train(gpu, *options, steps=3, **keywords):
+    """The first step runs directly, the second is captured, and the rest are replays."""
+    files = ("-m", "model.gguf", "--lora", "start.gguf", "-f", "data.jsonl", "-o", "out.gguf")
+    plain = ("-b", 8, "--steps", steps, "--lr", 0.01, "--val-split", 0, "--json")
+    return gpu("train", *files, *plain, *(options or ["--overwrite"]), **keywords)
+
+
+def trained(gpu):
+    return tensors(gpu.folder / "out.gguf")
+
+
+def lines(gpu, word):
+    return [line for line in logged(gpu) if line.startswith(word)]
+
+
+def test_each_plan_is_captured_once_and_gives_the_bits_of_an_eager_run(runtime):
+    eager, gpu = runtime(EAGER), runtime()
+    train(eager, steps=5)
+    expected = trained(eager)
+    assert NOTICE not in train(gpu, steps=5).err
+    assert_same_bits(trained(gpu), expected)
+    plans = len(lines(gpu, "capture begin"))
+    assert plans >= 2 and len(lines(gpu, "replay")) == 4 * plans
+    assert lines(gpu, "run") == lines(eager, "run")
+
+
+@pytest.mark.parametrize(("devices", "env"), [(EAGER, {}), ([{}], {"HONE_GRAPH_CAPTURE": "0"})])
+@pytest.mark.parametrize("card", ["sm_90", "gfx1151"])
+def test_capture_can_be_turned_off(hone, card, devices, env):
+    gpu = on(hone, card, devices)
+    train(gpu, env=env)
+    assert lines(gpu, "run") and not lines(gpu, "capture") and not lines(gpu, "replay")
+
+
+def test_a_failure_at_any_call_of_a_capture_costs_one_line_and_only_that_plans_graph(runtime):
+    eager, calm = runtime(EAGER), runtime()
+    quiet = train(eager).err.splitlines()
+    expected = trained(eager)
+    train(calm)
+    calls, plans = lines(calm, "capture"), len(lines(calm, "capture begin"))
+    assert {call.split()[1] for call in calls} == {"begin", "launch", "end", "instantiate"}
+    for number, call in enumerate(calls, 1):
+        gpu = runtime(failing_capture_call=number)
+        said = train(gpu).err.splitlines()
+        assert lines(gpu, "capture")[number - 1] == f"{call} fails"
+        assert_same_bits(trained(gpu), expected)
+        assert lines(gpu, "run") == lines(eager, "run"), number
+        assert len(said) == len(quiet) + 1 and sum(NOTICE in line for line in said) == 1, said
+        assert len(lines(gpu, "capture begin")) == plans, number
+        assert len(lines(gpu, "replay")) == 2 * (plans - 1), number
+
+
+@pytest.mark.parametrize("how", [{}, {"replay_loses_device": 1}])
+@pytest.mark.parametrize("card", ["sm_90", "gfx1151"])
+def test_a_replay_that_fails_is_not_run_again_and_the_checkpoint_resumes(hone, card, how):
+    calm = on(hone, card)
+    train(calm, steps=4)
+    expected, replays = trained(calm), len(lines(calm, "replay"))
+    (hone.folder / "out.gguf").unlink()
+    gpu = on(hone, card, failing_replay=replays, **how)  # the optimizer's last step
+    message = train(gpu, "--overwrite", "--save-every", 2, steps=4, status=1).err
+    assert logged(gpu)[-1] == "replay has run in part"
+    assert "--resume" in message and not (hone.folder / "out.gguf").exists()
+    assert [step["step"] for step in train(calm, "--resume", steps=4).events("step")] == [3, 4]
+    assert_same_bits(trained(calm), expected)
+
+
+def attend(device):
+    """What decode.c computes, and what it says."""
+    command = [device.program.parents[1] / "tests" / "gpu" / "decode", json.dumps(device.config)]
+    process = subprocess.run(command, env=device.env, capture_output=True, timeout=120, check=False)
+    assert process.returncode == 0, process.stderr.decode()
+    return np.frombuffer(process.stdout, np.float32).reshape(3, -1), process.stderr.decode()
+
+
+def test_bf16_attention_for_one_token_of_three_long_sequences_is_captured_or_falls_back(hone, runtime):
+    expected, _ = attend(on(hone, "cpu"))
+    gpu = runtime()
+    replayed, said = attend(gpu)
+    assert said == "" and len(lines(gpu, "replay")) == 2
+    assert all(np.linalg.norm(replayed - expected, axis=1) < 0.02 * np.linalg.norm(expected, axis=1))
+    failing = runtime(failing_capture_call=lines(gpu, "capture").index("capture end") + 1)
+    direct, said = attend(failing)
+    assert said.count("\n") == 1 and NOTICE in said and not lines(failing, "replay")
+    assert direct.tobytes() == replayed.tobytes()
