@@ -12,12 +12,9 @@ enum { SLOT = CACHED + 1, CACHE_ROWS = SEQUENCES * SLOT, INPUTS = HONE_CACHED_AT
 
 static const operand_run places[] = {{1, {0, CACHED}}, {1, {SLOT, CACHED}}, {1, {2 * SLOT, CACHED}}, {0}};
 static const check_operand operands[INPUTS] = {
-    {ROLE_ACTIVATIONS, SEQUENCES, WIDTH},
-    {ROLE_ACTIVATIONS, SEQUENCES, KV_WIDTH},
-    {ROLE_ACTIVATIONS, SEQUENCES, KV_WIDTH},
-    {ROLE_RUNS, SEQUENCES, HONE_PLACE_COLUMNS, 0, places},
-    {ROLE_CONSTANT, SLOT, HEAD, 0.7F},
-    {ROLE_CACHE, CACHE_ROWS, KV_WIDTH},
+    {ROLE_ACTIVATIONS, SEQUENCES, WIDTH},    {ROLE_ACTIVATIONS, SEQUENCES, KV_WIDTH},
+    {ROLE_ACTIVATIONS, SEQUENCES, KV_WIDTH}, {ROLE_RUNS, SEQUENCES, HONE_PLACE_COLUMNS, 0, places},
+    {ROLE_CONSTANT, SLOT, HEAD, 0.7F},       {ROLE_CACHE, CACHE_ROWS, KV_WIDTH},
     {ROLE_CACHE, CACHE_ROWS, KV_WIDTH},
 };
 static const check_variant in_bf16 = {.stored = HONE_BF16, .activations = HONE_BF16};
@@ -26,7 +23,8 @@ static bool fill(hone_array *const arrays[], int count, random_stream *random, h
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
         void *data = operand_make(&in_bf16, &operands[i], (random_stream){random_next(random)}, error);
-        ok = data && hone_array_write(arrays[i], 0, data, hone_shape_bytes(hone_array_shape(arrays[i])), error);
+        ok = data &&
+             hone_array_write(arrays[i], 0, data, hone_shape_bytes(hone_array_shape(arrays[i])), error);
         free(data);
     }
     return ok;

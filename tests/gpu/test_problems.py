@@ -37,7 +37,9 @@ def test_every_card_is_listed(hone, card):
 
 @pytest.mark.parametrize(("card", "chosen"), [("sm_90", "cuda:0"), ("gfx942", "hip:0"), ("gfx1151", "cpu:0")])
 def test_a_gpu_is_the_default_unless_it_is_integrated(hone, card, chosen):
-    assert f"device: {chosen}" in on(hone, card, [{"plugin": "auto"}], blas=1)(*SMALL_CHECK).err.splitlines()[1]
+    assert (
+        f"device: {chosen}" in on(hone, card, [{"plugin": "auto"}], blas=1)(*SMALL_CHECK).err.splitlines()[1]
+    )
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,9 @@ def with_weights_of(model, path):
 
 @pytest.mark.parametrize("weight_type", WEIGHT_TYPES)
 @pytest.mark.parametrize("device", ["cpu", "sm_90"])
-def test_every_weight_type_gives_the_logits_and_gradients_of_its_values(hone, tiny, llama, weight_type, device):
+def test_every_weight_type_gives_the_logits_and_gradients_of_its_values(
+    hone, tiny, llama, weight_type, device
+):
     quantised = hone.folder / "quantised.gguf"
     llama("quantize", "--pure", tiny("llama-wide").gguf, quantised, weight_type, 1)
     model, types = with_weights_of(tiny("llama-wide").model, quantised)

@@ -72,9 +72,7 @@ void standin_log(const char *format, ...) {
     fflush(log_file); // the last line names the kernel that crashed
 }
 
-void standin_require(bool holds, const char *format, ...) {
-    if (holds)
-        return;
+void standin_refuse(const char *format, ...) {
     va_list values;
     va_start(values, format);
     fputs("stand-in: ", stderr);

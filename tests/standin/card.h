@@ -29,8 +29,9 @@ extern machine standin;
 // Adds a line to the file that STANDIN_LOG names.
 __attribute__((format(printf, 1, 2))) void standin_log(const char *format, ...);
 
-// Ends the process unless `holds`. An error code could be taken for a reason to fall back, and go unseen.
-__attribute__((format(printf, 2, 3))) void standin_require(bool holds, const char *format, ...);
+// Ends the process with a message. An error code could be taken for a reason to fall back, and go unseen.
+__attribute__((format(printf, 1, 2))) _Noreturn void standin_refuse(const char *format, ...);
+#define standin_require(holds, ...) ((holds) ? (void)0 : standin_refuse(__VA_ARGS__))
 
 // Zeroed host memory, to free().
 void *standin_new(size_t bytes);

@@ -82,8 +82,7 @@ vendor_result driver_get_attribute(int *value, vendor_attribute attribute, int d
             *value = attributes[i].value;
             return find_device(device);
         }
-    standin_require(false, "there is no attribute %d", attribute);
-    return INVALID_VALUE;
+    standin_refuse("there is no attribute %d", attribute);
 }
 
 vendor_result driver_total_memory(size_t *bytes, int device) {

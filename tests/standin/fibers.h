@@ -13,7 +13,7 @@ enum { MOST_THREADS = 1024, SMALLEST_WARP = 32 };
 extern uint32_t fibers_group, fibers_thread;
 
 // Gives NULL, or what the threads did wrong.
-const char *fibers_run(void (*kernel)(const void *arguments), const void *arguments, uint32_t group,
+const char *fibers_run(void (*kernel)(const void *arguments), const void *arguments, uint32_t number,
                        uint32_t threads);
 
 // What a warp does together, given what each of its lanes brought.

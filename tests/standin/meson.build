@@ -40,7 +40,10 @@ foreach name, kernel : gpu_kernels
 endforeach
 
 native_flags = cc.get_supported_arguments('-march=native') + ['-ffp-contract=fast', '-D_GNU_SOURCE']
-kernel_checks = ['-fsanitize=alignment,bounds-strict', '-fno-sanitize-recover=all']
+kernel_checks = ['-fsanitize=alignment,bounds', '-fno-sanitize-recover=all']
+if get_option('b_sanitize').contains('address')
+  kernel_checks += '-fsanitize-sections=shared_*'
+endif
 standin_build = {'include_directories': [core_include, root_include], 'gnu_symbol_visibility': 'hidden'}
 
 standin_parts = [static_library('standin-engine', 'fibers.c', 'instructions.c', c_args: native_flags,
@@ -48,7 +51,7 @@ standin_parts = [static_library('standin-engine', 'fibers.c', 'instructions.c', 
 foreach key, unit : kernel_units
   standin_parts += static_library('standin-' + key, 'kernels.c',
     c_args: [native_flags, kernel_checks, families.get(unit['family'], []), '-fno-strict-aliasing',
-      '-fsanitize-sections=shared_*', '-Wno-unused-parameter', '-Wno-strict-prototypes', '-Wno-maybe-uninitialized',
+      '-Wno-unused-parameter', '-Wno-strict-prototypes',
       '-DKERNEL_FILE="plugins/gpu/kernels/@0@.h"'.format(unit['file']), '-DKERNEL_ROWS=' + unit['rows'],
       '-DFAMILY="@0@"'.format(unit['family']), '-DSHARED_SECTION="shared_@0@"'.format(key.underscorify())],
     include_directories: [include_directories('shadows'), root_include],
@@ -66,3 +69,5 @@ foreach name, face : standin_faces
     link_with: driver, kwargs: standin_build)
 endforeach
 alias_target('standin', standins)
+
+unit_tests += {'fibers': files('test_fibers.c', 'fibers.c', 'instructions.c')}

@@ -23,7 +23,9 @@ def unavailable(reason):
 def _is_left_out(build, card):
     """Whether the card is a supported one that this build's options leave out."""
     options = json.loads((build / "meson-info" / "intro-buildoptions.json").read_text())
-    chosen = {name for option in options if option["name"].endswith("_architectures") for name in option["value"]}
+    chosen = {
+        name for option in options if option["name"].endswith("_architectures") for name in option["value"]
+    }
     if card.startswith("gfx"):
         return card not in chosen | {"gfx803"}
     # Turing has code of its own, and the PTX of any later card serves all the others.
@@ -35,9 +37,7 @@ def _standin_environment(build, card, settings):
     if not (folder / DRIVERS[plugin_of(card)]).exists() or _is_left_out(build, card):
         unavailable(f"the {plugin_of(card)} plugin or its stand-in driver is not built for {card}")
     settings = {"card": card} | settings
-    return {"LD_LIBRARY_PATH": str(folder)} | {
-        f"STANDIN_{k.upper()}": str(v) for k, v in settings.items()
-    }
+    return {"LD_LIBRARY_PATH": str(folder)} | {f"STANDIN_{k.upper()}": str(v) for k, v in settings.items()}
 
 
 def on(hone, card, devices=({},), **settings):
