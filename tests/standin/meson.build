@@ -51,7 +51,7 @@ standin_parts = [static_library('standin-engine', 'fibers.c', 'instructions.c', 
 foreach key, unit : kernel_units
   standin_parts += static_library('standin-' + key, 'kernels.c',
     c_args: [native_flags, kernel_checks, families.get(unit['family'], []), '-fno-strict-aliasing',
-      '-Wno-unused-parameter', '-Wno-strict-prototypes',
+      '-w', # warnings are for the real compilers to give
       '-DKERNEL_FILE="plugins/gpu/kernels/@0@.h"'.format(unit['file']), '-DKERNEL_ROWS=' + unit['rows'],
       '-DFAMILY="@0@"'.format(unit['family']), '-DSHARED_SECTION="shared_@0@"'.format(key.underscorify())],
     include_directories: [include_directories('shadows'), root_include],
