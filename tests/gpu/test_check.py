@@ -1,19 +1,36 @@
-"""Every kernel is right on every kind of card."""
+"""`hone check` passes, with no case lacking, on each path that a CUDA or HIP card can take."""
 
 import pytest
 from gpus import logged, on
 
+PRODUCTS = ["linear", "head_loss"]
+ATTENTION = ["attention", "cached_attention"]
 
-def assert_passes(gpu, *options):
+
+def kernels_of_a_clean_check(gpu, *options):
     result = gpu("check", "--json", *options, timeout=900, status=None)
     assert result.status in (0, 1), result.err
     assert [case for case in result.events("case") if case["outcome"] != "passed"] == []
     assert result.done["passed"] > 0
     assert all(line.startswith(("config: ", "device: ")) for line in result.err.splitlines()), result.err
-    return logged(gpu)
+    return set(logged(gpu))
 
 
-@pytest.mark.parametrize("op", ["embed", "norm", "rope", "glu", "sum_squares", "adamw", "sgd"])
-@pytest.mark.parametrize("card", ["sm_90", "gfx1151"])
-def test_elementwise_ops_are_right(hone, card, op):
-    assert_passes(on(hone, card), "-o", op)
+@pytest.mark.parametrize("card", ["sm_90", "gfx942"])
+def test_every_op_is_right_at_every_precision_with_warps_of_32_and_64(hone, card):
+    kernels = kernels_of_a_clean_check(on(hone, card))
+    assert {"run hone_multiply_tiled_0", "run hone_units_attention_dkv_256"} <= kernels
+
+
+@pytest.mark.parametrize("op", PRODUCTS + ATTENTION)
+@pytest.mark.parametrize("card", ["sm_75", "gfx1030", "gfx1151", "gfx1201"])
+def test_products_are_right_with_the_other_matrix_units_and_with_none(hone, card, op):
+    kernels = kernels_of_a_clean_check(on(hone, card), "-o", op, "--precision", "bf16")
+    assert any("_tiled" in name or "_units" in name for name in kernels) == (card != "gfx1030")
+
+
+@pytest.mark.parametrize("op", PRODUCTS)
+@pytest.mark.parametrize(("card", "precision"), [("sm_90", "bf16"), ("sm_75", "bf16"), ("gfx1151", "bf16"), ("sm_90", "f32")])
+def test_products_are_right_through_the_vendors_library(hone, card, precision, op):
+    kernels = kernels_of_a_clean_check(on(hone, card, blas=1), "-o", op, "--precision", precision)
+    assert "run vendor_product" in kernels
