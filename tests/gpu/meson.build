@@ -1,3 +1,9 @@
+# For test_capture.py.
+executable('decode', 'decode.c',
+  objects: llm_library.extract_all_objects(recursive: true),
+  include_directories: llm_include,
+  dependencies: llm_deps)
+
 # Once for each kind of NVIDIA matrix unit that is built, since one takes F16 and the other BF16.
 if not is_variable('standins') or not is_variable('cuda_plugin')
   subdir_done()
@@ -13,9 +19,3 @@ foreach type, card : matrix_cards
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'STANDIN_CARD': card,
           'LD_LIBRARY_PATH': meson.current_build_dir() / '../standin'})
 endforeach
-
-# For test_capture.py.
-executable('decode', 'decode.c',
-  objects: llm_library.extract_all_objects(recursive: true),
-  include_directories: llm_include,
-  dependencies: llm_deps)

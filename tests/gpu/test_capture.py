@@ -6,10 +6,11 @@ import subprocess
 import numpy as np
 import pytest
 import tiny_models
-from gpus import logged, on
+from gpus import kernels, logged, on
 from training_data import assert_same_bits, id_rows, tensors, write_rows
 
 NOTICE = "could not capture a plan"
+BACKWARD, OPTIMIZER = "hone_norm_backward_0", "hone_optimizer_step_0"  # of different plans
 EAGER = [{"graph_capture": False}]
 
 # tests/standin/streams.c has the rules of each.
@@ -37,8 +38,8 @@ def job(hone):
     write_rows(hone.folder / "data.jsonl", id_rows([8] * 6))
 
 
-def train(gpu, *options, steps=3, **keywords):
-    """The first step runs directly, the second is captured, and the rest are replays."""
+def train(gpu, *options, steps=4, **keywords):
+    """By the third step every plan is captured."""
     files = ("-m", "model.gguf", "--lora", "start.gguf", "-f", "data.jsonl", "-o", "out.gguf")
     plain = ("-b", 8, "--steps", steps, "--lr", 0.01, "--val-split", 0, "--json")
     return gpu("train", *files, *plain, *(options or ["--overwrite"]), **keywords)
@@ -48,19 +49,21 @@ def trained(gpu):
     return tensors(gpu.folder / "out.gguf")
 
 
-def lines(gpu, word):
-    return [line for line in logged(gpu) if line.startswith(word)]
+def run_directly_in_last_step(gpu):
+    work = logged(gpu, "ran", "replayed")
+    ends = [i for i, line in enumerate(work) if line.endswith(OPTIMIZER)]
+    return {line.split()[1] for line in work[ends[-2] + 1 :] if line.startswith("ran")}
 
 
 def test_each_plan_is_captured_once_and_gives_the_bits_of_an_eager_run(runtime):
-    eager, gpu = runtime(EAGER), runtime()
-    train(eager, steps=5)
+    eager, short, long = runtime(EAGER), runtime(), runtime()
+    train(eager, steps=6)
     expected = trained(eager)
-    assert NOTICE not in train(gpu, steps=5).err
-    assert_same_bits(trained(gpu), expected)
-    plans = len(lines(gpu, "capture begin"))
-    assert plans >= 2 and len(lines(gpu, "replay")) == 4 * plans
-    assert lines(gpu, "run") == lines(eager, "run")
+    assert NOTICE not in train(long, steps=6).err
+    assert_same_bits(trained(long), expected)
+    assert kernels(long) == kernels(eager) and not run_directly_in_last_step(long)
+    train(short)
+    assert logged(long, "capture") == logged(short, "capture")
 
 
 @pytest.mark.parametrize(("devices", "env"), [(EAGER, {}), ([{}], {"HONE_GRAPH_CAPTURE": "0"})])
@@ -68,7 +71,7 @@ def test_each_plan_is_captured_once_and_gives_the_bits_of_an_eager_run(runtime):
 def test_capture_can_be_turned_off(hone, card, devices, env):
     gpu = on(hone, card, devices)
     train(gpu, env=env)
-    assert lines(gpu, "run") and not lines(gpu, "capture") and not lines(gpu, "replay")
+    assert logged(gpu, "ran") and not logged(gpu, "capture", "graph")
 
 
 def test_a_failure_at_any_call_of_a_capture_costs_one_line_and_only_that_plans_graph(runtime):
@@ -76,31 +79,31 @@ def test_a_failure_at_any_call_of_a_capture_costs_one_line_and_only_that_plans_g
     quiet = train(eager).err.splitlines()
     expected = trained(eager)
     train(calm)
-    calls, plans = lines(calm, "capture"), len(lines(calm, "capture begin"))
+    calls = logged(calm, "capture")
     assert {call.split()[1] for call in calls} == {"begin", "launch", "end", "instantiate"}
     for number, call in enumerate(calls, 1):
         gpu = runtime(failing_capture_call=number)
         said = train(gpu).err.splitlines()
-        assert lines(gpu, "capture")[number - 1] == f"{call} fails"
+        assert logged(gpu, "capture")[number - 1] == f"{call} fails"
         assert_same_bits(trained(gpu), expected)
-        assert lines(gpu, "run") == lines(eager, "run"), number
+        assert kernels(gpu) == kernels(eager), number
         assert len(said) == len(quiet) + 1 and sum(NOTICE in line for line in said) == 1, said
-        assert len(lines(gpu, "capture begin")) == plans, number
-        assert len(lines(gpu, "replay")) == 2 * (plans - 1), number
+        direct = run_directly_in_last_step(gpu)
+        assert direct and not {BACKWARD, OPTIMIZER} <= direct, number
 
 
 @pytest.mark.parametrize("how", [{}, {"replay_loses_device": 1}])
 @pytest.mark.parametrize("card", ["sm_90", "gfx1151"])
 def test_a_replay_that_fails_is_not_run_again_and_the_checkpoint_resumes(hone, card, how):
     calm = on(hone, card)
-    train(calm, steps=4)
-    expected, replays = trained(calm), len(lines(calm, "replay"))
+    train(calm)
+    expected, replays = trained(calm), len(logged(calm, "graph"))
     (hone.folder / "out.gguf").unlink()
     gpu = on(hone, card, failing_replay=replays, **how)  # the optimizer's last step
-    message = train(gpu, "--overwrite", "--save-every", 2, steps=4, status=1).err
-    assert logged(gpu)[-1] == "replay has run in part"
+    message = train(gpu, "--overwrite", "--save-every", 2, status=1).err
+    assert logged(gpu)[-1] == "failure after running in part"
     assert "--resume" in message and not (hone.folder / "out.gguf").exists()
-    assert [step["step"] for step in train(calm, "--resume", steps=4).events("step")] == [3, 4]
+    assert [step["step"] for step in train(calm, "--resume").events("step")] == [3, 4]
     assert_same_bits(trained(calm), expected)
 
 
@@ -116,9 +119,9 @@ def test_bf16_attention_for_one_token_of_three_long_sequences_is_captured_or_fal
     expected, _ = attend(on(hone, "cpu"))
     gpu = runtime()
     replayed, said = attend(gpu)
-    assert said == "" and len(lines(gpu, "replay")) == 2
+    assert said == "" and len(logged(gpu, "graph")) == 2
     assert all(np.linalg.norm(replayed - expected, axis=1) < 0.02 * np.linalg.norm(expected, axis=1))
-    failing = runtime(failing_capture_call=lines(gpu, "capture").index("capture end") + 1)
+    failing = runtime(failing_capture_call=logged(gpu, "capture").index("capture end") + 1)
     direct, said = attend(failing)
-    assert said.count("\n") == 1 and NOTICE in said and not lines(failing, "replay")
+    assert said.count("\n") == 1 and NOTICE in said and not logged(failing, "graph")
     assert direct.tobytes() == replayed.tobytes()

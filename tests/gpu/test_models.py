@@ -1,9 +1,8 @@
 """Whole models on each GPU plugin, alone and beside other devices, give what the CPU gives."""
 
-import numpy as np
 import pytest
-from gpus import logged, on
-from same_results import assert_same_gradient, assert_same_text, gradient, loss_of, write_job
+from gpus import kernels_after_self_test, on
+from same_results import assert_passes_the_quality_gate, assert_same_gradient, assert_same_text, write_job
 
 EXACT = ("--precision", "f32")
 BEFORE_CPU = [{"layers": 2}]
@@ -29,7 +28,7 @@ def test_a_step_gives_the_cpus_gradient_and_launches_nothing_on_it(hone, cpu, ca
 def test_a_step_through_the_vendors_products_gives_the_cpus_gradient(hone, cpu, card, full):
     gpu = on(hone, card, blas=1)
     assert_same_gradient(cpu, gpu, write_job(hone.folder), full)
-    assert "run vendor_product" in logged(gpu)
+    assert "vendor_product" in kernels_after_self_test(gpu)
 
 
 @pytest.mark.parametrize(
@@ -42,12 +41,7 @@ def test_a_quantised_base_in_bf16_passes_the_quality_gate(hone, cpu, card, setti
     cpu("convert", "-m", "model.gguf", "-o", "small.gguf", "--type", "Q4_K_M")
     job[job.index("model.gguf")] = "small.gguf"
     gpu = on(hone, card, **settings)
-    exact, expected = gradient(hone, cpu, job)
-    result, actual = gradient(hone, gpu, job, options=("--precision", "bf16"))
-    assert set(result.done["launches"]) == {gpu.plugin}
-    assert loss_of(result) == pytest.approx(loss_of(exact), rel=0.01)
-    for name, tensor in expected.items():
-        assert np.vdot(actual[name], tensor) > 0.99 * np.linalg.norm(actual[name]) * np.linalg.norm(tensor)
+    assert set(assert_passes_the_quality_gate(cpu, gpu, job).done["launches"]) == {gpu.plugin}
 
 
 @pytest.mark.parametrize("family", ["llama", "gemma2"])

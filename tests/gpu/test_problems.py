@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from gpus import DRIVERS, logged, on, unavailable
+from gpus import DRIVERS, kernels, on, unavailable
 from same_results import assert_same_gradient, write_job
 
 SMALL_CHECK = ("check", "-o", "sgd")
@@ -114,4 +114,4 @@ def test_without_the_vendors_library_our_own_kernels_multiply(hone, trouble):
     gpu = on(hone, "gfx1151", **settings.get(trouble, {"blas": 1, "version": 60400000}))
     result = assert_same_gradient(on(hone, "cpu"), gpu, write_job(hone.folder, layers=1))
     assert ("hone's own kernels will multiply" in result.err) == (trouble != "missing")
-    assert "run vendor_product" not in logged(gpu)
+    assert "vendor_product" not in kernels(gpu)

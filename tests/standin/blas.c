@@ -208,7 +208,6 @@ static void require_memory(int device, const product *p) {
 
 static void run_product(int device, const void *arguments) {
     const product *p = arguments;
-    standin_log("run vendor_product");
     require_memory(device, p);
     int64_t rows = p->d.layout.rows, depth = applied(p->a.layout, p->operation.transposed[0]).columns;
     float *a = dense(p->a, p->operation.transposed[0]), *b = dense(p->b, p->operation.transposed[1]);
@@ -220,6 +219,7 @@ static void run_product(int device, const void *arguments) {
                 sums[i] += a[k * rows + i] * b[j * depth + k];
         for (int64_t i = 0; i < rows; i++) {
             float value = p->alpha * sums[i] + (p->beta != 0 ? p->beta * value_at(p->c, i, j) : 0);
+            value = standin.has_wrong_blas && i == j ? -value : value;
             if (p->d.layout.type == F32)
                 *(float *)element(p->d, i, j) = value;
             else
@@ -264,6 +264,6 @@ blas_result blas_multiply(blas_handle handle, blas_operation operation, const vo
     require_valid(&p, &algorithm->needs);
     // It allocates on first use, and takes an error that was left unread for that of its own launch.
     bool failed = (!handle->kernels && driver_allocate(&handle->kernels, WORKSPACE_BYTES)) ||
-                  enqueue(stream, run_product, &p, sizeof p) || has_unread_error();
+                  enqueue(stream, "vendor_product", run_product, &p, sizeof p) || has_unread_error();
     return failed ? EXECUTION_FAILED : 0;
 }

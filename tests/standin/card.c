@@ -47,6 +47,7 @@ __attribute__((constructor)) static void read_environment(void) {
         .version = IS_HIP ? NEWEST_HIP : NEWEST_CUDA,
         .memory = number("STANDIN_MEMORY", 8L << 30),
         .has_blas = number("STANDIN_BLAS", 0),
+        .has_wrong_blas = number("STANDIN_WRONG_BLAS", 0),
         .has_wrong_matrix_units = number("STANDIN_WRONG_MATRIX_UNITS", 0),
         .failing_capture_call = number("STANDIN_FAILING_CAPTURE_CALL", 0),
         .failing_replay = number("STANDIN_FAILING_REPLAY", 0),

@@ -20,7 +20,7 @@ typedef struct machine {
     int count;   // of cards
     int version; // of the driver, as its vendor numbers it
     size_t memory;
-    bool has_blas, has_wrong_matrix_units, replay_loses_device;
+    bool has_blas, has_wrong_blas, has_wrong_matrix_units, replay_loses_device;
     long failing_capture_call, failing_replay; // counted from one
 } machine;
 

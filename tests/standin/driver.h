@@ -64,10 +64,12 @@ EXPORTED void require_device_memory(int device, const void *address, size_t byte
 // ---- streams.c ----
 
 // What a stream or graph holds. `run` is given a copy of the arguments, once somebody waits for it.
+// Work with a name is logged then.
 typedef void work_function(int device, const void *arguments);
 enum { MOST_ARGUMENT_BYTES = sizeof(stream_arguments) + 32 };
 
-EXPORTED vendor_result enqueue(vendor_stream stream, work_function *run, const void *arguments, size_t bytes);
+EXPORTED vendor_result enqueue(vendor_stream stream, const char *name, work_function *run,
+                               const void *arguments, size_t bytes);
 // For a call that no capture allows: it invalidates any that is under way, and fails.
 vendor_result forbid_capture(void);
 void finish_all_streams(void);

@@ -123,13 +123,13 @@ static void run_fill(int device, const void *arguments) {
 }
 
 vendor_result driver_upload(vendor_pointer to, vendor_source from, size_t bytes, vendor_stream stream) {
-    return enqueue(stream, run_upload, &(transfer){to, from, bytes}, sizeof(transfer));
+    return enqueue(stream, NULL, run_upload, &(transfer){to, from, bytes}, sizeof(transfer));
 }
 
 vendor_result driver_download(void *to, vendor_pointer from, size_t bytes, vendor_stream stream) {
-    return enqueue(stream, run_download, &(transfer){to, from, bytes}, sizeof(transfer));
+    return enqueue(stream, NULL, run_download, &(transfer){to, from, bytes}, sizeof(transfer));
 }
 
 vendor_result driver_fill(vendor_pointer to, unsigned char value, size_t bytes, vendor_stream stream) {
-    return enqueue(stream, run_fill, &(transfer){to, NULL, bytes, value}, sizeof(transfer));
+    return enqueue(stream, NULL, run_fill, &(transfer){to, NULL, bytes, value}, sizeof(transfer));
 }

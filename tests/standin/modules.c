@@ -128,7 +128,6 @@ static void run_launch(int device, const void *arguments) {
     static bool descending;
     const launch *l = arguments;
     const char *name = l->kernel->name;
-    standin_log("run %s", name);
     for (int i = 0; i < STREAM_OPERANDS; i++)
         if (l->arguments.operand[i].address)
             require_device_memory(device, l->arguments.operand[i].address, 1, name);
@@ -152,5 +151,5 @@ vendor_result driver_launch(vendor_function kernel, unsigned groups_x, unsigned 
                         threads_x <= MOST_THREADS,
                     "%s is launched with %u groups of %u threads", kernel->name, groups_x, threads_x);
     launch queued = {kernel, groups_x, threads_x, *(const stream_arguments *)arguments[0]};
-    return enqueue(stream, run_launch, &queued, sizeof queued);
+    return enqueue(stream, kernel->name, run_launch, &queued, sizeof queued);
 }

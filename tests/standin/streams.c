@@ -9,6 +9,8 @@ enum { NON_BLOCKING = 1, THREAD_LOCAL = 1 };
 
 typedef struct work {
     work_function *run;
+    const char *name;
+    bool captured;
     _Alignas(8) char arguments[MOST_ARGUMENT_BYTES];
 } work;
 
@@ -46,6 +48,8 @@ static size_t end_of(const stream *s) {
 static void run_until(stream *s, size_t position) {
     while (s->done < position) {
         const work *item = &s->queue.work.items[s->done++ - s->first];
+        if (item->name)
+            standin_log("%s %s", item->captured ? "replayed" : "ran", item->name);
         item->run(s->device, item->arguments);
     }
     if (s->done == end_of(s)) {
@@ -102,8 +106,9 @@ static vendor_result submit(stream *s, const work *items, size_t count) {
     return result;
 }
 
-vendor_result enqueue(vendor_stream s, work_function *run, const void *arguments, size_t bytes) {
-    work item = {run};
+vendor_result enqueue(vendor_stream s, const char *name, work_function *run, const void *arguments,
+                      size_t bytes) {
+    work item = {run, name, s && s->capture && !s->invalidated};
     standin_require(bytes <= sizeof item.arguments, "MOST_ARGUMENT_BYTES is too small");
     memcpy(item.arguments, arguments, bytes);
     return submit(s, &item, 1);
@@ -213,12 +218,12 @@ vendor_result driver_destroy_executable(vendor_executable executable) {
 vendor_result driver_replay(vendor_executable executable, vendor_stream s) {
     static long replays;
     bool fails = ++replays == standin.failing_replay;
-    standin_log("replay%s", fails ? " fails" : "");
+    standin_log("graph is launched");
     vendor_result result = submit(s, executable->work.items, executable->work.count / (fails ? 2 : 1));
     if (result || !fails)
         return result;
     finish_all_streams();
-    standin_log("replay has run in part");
+    standin_log("failure after running in part");
     if (standin.replay_loses_device)
         lose_device();
     return standin.replay_loses_device ? SUCCESS : fail(OUT_OF_MEMORY);

@@ -63,6 +63,18 @@ def on(hone, card, devices=({},), **settings):
     return other
 
 
-def logged(gpu):
-    """The stand-in's lines from the last command."""
-    return gpu.log.read_text().splitlines()
+def logged(gpu, *words):
+    """The stand-in's lines from the last command that begin with one of the words, or all of them."""
+    return [line for line in gpu.log.read_text().splitlines() if not words or line.split()[0] in words]
+
+
+def kernels(gpu):
+    """The names of those that the last command ran, in order."""
+    return [line.split()[1] for line in logged(gpu, "ran", "replayed")]
+
+
+def kernels_after_self_test(gpu):
+    """The set of those that the last command ran once the device was open. It takes another command."""
+    names = kernels(gpu)
+    gpu("check", "-o", "sgd")
+    return set(names[len(kernels(gpu)) - 1 :])

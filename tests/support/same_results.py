@@ -1,5 +1,6 @@
 """One job, run by `hone` on the CPU and by `run` somewhere else. Both must give the same."""
 
+import numpy as np
 import pytest
 import tiny_models
 from training_data import GRADIENT_STEP, assert_close, difference, id_rows, tensors, write_rows
@@ -31,6 +32,16 @@ def assert_same_gradient(hone, run, job, full=False):
     result, actual = gradient(hone, run, job, full)
     assert loss_of(result) == pytest.approx(loss_of(alone), rel=1e-6)
     assert_close(actual, expected, 1e-4)
+    return result
+
+
+def assert_passes_the_quality_gate(hone, run, job):
+    """Of `run` in bf16, against f32. Returns its result."""
+    exact, expected = gradient(hone, hone, job)
+    result, actual = gradient(hone, run, job, options=("--precision", "bf16"))
+    assert loss_of(result) == pytest.approx(loss_of(exact), rel=0.01)
+    for name, tensor in expected.items():
+        assert np.vdot(actual[name], tensor) > 0.99 * np.linalg.norm(actual[name]) * np.linalg.norm(tensor)
     return result
 
 
