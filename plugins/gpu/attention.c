@@ -3,10 +3,18 @@
 #include "attention.h"
 #include "kernels/attention_baseline.h"
 #include "kernels/attention_units.h"
+#include <math.h>
 
 enum { SMALLEST_UNITS_HEAD = 64, LARGEST_UNITS_HEAD = 256 };
 
-#define OPERANDS(a) (a)->q.values, (a)->k.values, (a)->v.values
+typedef struct tiled_pass {
+    const char *baseline, *units;
+    int products;
+} tiled_pass;
+
+static const tiled_pass forward_pass = {"baseline_attention", "units_attention", 2};
+static const tiled_pass query_pass = {"baseline_attention_dq", "units_attention_dq", 3};
+static const tiled_pass key_pass = {"baseline_attention_dkv", "units_attention_dkv", 4};
 
 _Static_assert((int)SEGMENT_COLUMNS == HONE_SEGMENT_COLUMNS && (int)PLACE_COLUMNS == HONE_PLACE_COLUMNS &&
                    (int)HONE_ATTENTION_SEGMENTS == HONE_CACHED_ATTENTION_PLACES,
@@ -27,10 +35,10 @@ attention_job attention_begin(gpu_job *job, bool may_use_units) {
                                  .head_size = size,
                                  .window = window ? window : INT32_MAX,
                                  .scale = (float)(attribute[HONE_ATTENTION_SCALE] * log2_e),
-                                 .cap = (float)(attribute[HONE_ATTENTION_SOFT_CAP] * log2_e)};
-    a.on_units = may_use_units && job->device->tile_type == HONE_BF16 &&
-                 job->device->features & GPU_MATRIX_UNITS && job->launch->precision != HONE_PRECISION_F32 &&
-                 size % OCTET == 0 && size <= LARGEST_UNITS_HEAD;
+                                 .cap = (float)fabs(attribute[HONE_ATTENTION_SOFT_CAP] * log2_e)};
+    a.on_units = may_use_units && job->device->features & GPU_MATRIX_UNITS &&
+                 job->launch->precision != HONE_PRECISION_F32 && size % OCTET == 0 &&
+                 size <= LARGEST_UNITS_HEAD;
     a.scales =
         gpu_scratch(job, HONE_F32, a.on_units && job->device->tile_type == HONE_F16 ? SCALE_COUNT : 0, 1);
     return a;
@@ -61,16 +69,24 @@ double attention_multiplications(const attention_parameters *p) {
     return MIN(keys, p->window) * p->tokens * p->heads * p->head_size;
 }
 
-// `pass` has the operands, and as its groups the number of blocks times that of heads.
-static void run_pass(const attention_job *a, gpu_dispatch pass, const char *baseline, const char *units,
-                     int products) {
-    pass.kernel = a->on_units ? units : baseline;
-    for (pass.variant = a->on_units ? SMALLEST_UNITS_HEAD : 0; pass.variant && pass.variant < a->p.head_size;)
-        pass.variant *= 2;
-    pass.parameters = &a->p;
-    pass.parameter_bytes = sizeof a->p;
-    pass.multiplications = products * attention_multiplications(&a->p);
-    gpu_run(a->job, &pass);
+static uint32_t units_variant(uint32_t head_size) {
+    uint32_t variant = SMALLEST_UNITS_HEAD;
+    while (variant < head_size)
+        variant *= 2;
+    return variant;
+}
+
+// `dispatch` has the groups, and the operands that follow q, k and v.
+static void run_pass(const attention_job *a, tiled_pass pass, gpu_dispatch dispatch) {
+    dispatch.kernel = a->on_units ? pass.units : pass.baseline;
+    dispatch.variant = a->on_units ? units_variant(a->p.head_size) : 0;
+    dispatch.parameters = &a->p;
+    dispatch.parameter_bytes = sizeof a->p;
+    dispatch.operand[0] = a->q.values;
+    dispatch.operand[1] = a->k.values;
+    dispatch.operand[2] = a->v.values;
+    dispatch.multiplications = pass.products * attention_multiplications(&a->p);
+    gpu_run(a->job, &dispatch);
 }
 
 static gpu_matrix new_spans(const attention_job *a, int64_t rows) {
@@ -93,10 +109,9 @@ void attention_forward(attention_job *a, gpu_matrix y, gpu_matrix log_sums) {
     gpu_matrix spans;
     gpu_matrix ranges = find_ranges(a, UNITS_FORWARD_ROWS, &spans);
     gpu_matrix y_place = result_place(a, y);
-    run_pass(a,
+    run_pass(a, forward_pass,
              (gpu_dispatch){.groups = spans.rows * a->p.heads,
-                            .operand = {OPERANDS(a), ranges, spans, a->scales, y_place, log_sums}},
-             "baseline_attention", "units_attention", 2);
+                            .operand = {[3] = ranges, spans, a->scales, y_place, log_sums}});
     deliver(a, y, y_place);
 }
 
@@ -119,11 +134,10 @@ static void find_key_gradients(const attention_job *a, gpu_matrix ranges, gpu_ma
                             .multiplications = (double)spans.rows * RANGE_KINDS * a->p.tokens * OCTET});
     gpu_matrix dk_place = result_place(a, dk);
     gpu_matrix dv_place = result_place(a, dv);
-    run_pass(a,
-             (gpu_dispatch){.groups = spans.rows * a->p.kv_heads,
-                            .operand = {OPERANDS(a), a->dy.values, ranges, spans, totals, a->scales, dk_place,
-                                        dv_place}},
-             "baseline_attention_dkv", "units_attention_dkv", 4);
+    run_pass(a, key_pass,
+             (gpu_dispatch){
+                 .groups = spans.rows * a->p.kv_heads,
+                 .operand = {[3] = a->dy.values, ranges, spans, totals, a->scales, dk_place, dv_place}});
     deliver(a, dk, dk_place);
     deliver(a, dv, dv_place);
 }
@@ -141,11 +155,9 @@ static void backward(attention_job *a, gpu_matrix y, gpu_matrix log_sums) {
     find_key_gradients(a, ranges, totals);
     gpu_matrix dq = piece_of(a, gpu_input_gradient(job, HONE_ATTENTION_Q));
     gpu_matrix dq_place = result_place(a, dq);
-    run_pass(
-        a,
-        (gpu_dispatch){.groups = dq.rows ? spans.rows * a->p.heads : 0,
-                       .operand = {OPERANDS(a), a->dy.values, ranges, spans, totals, a->scales, dq_place}},
-        "baseline_attention_dq", "units_attention_dq", 3);
+    run_pass(a, query_pass,
+             (gpu_dispatch){.groups = dq.rows ? spans.rows * a->p.heads : 0,
+                            .operand = {[3] = a->dy.values, ranges, spans, totals, a->scales, dq_place}});
     deliver(a, dq, dq_place);
 }
 
@@ -155,15 +167,15 @@ void gpu_attention(gpu_job *job) {
     whole.k = attention_operand(&whole, whole.k.values);
     whole.v = attention_operand(&whole, whole.v.values);
     size_t scratch = job->scratch_used;
-    int64_t piece = gpu_piece_rows(job, MAX(whole.q.values.columns, 2L * whole.p.heads + SEGMENT_COLUMNS));
+    int64_t piece = gpu_piece_rows(job, MAX(whole.q.values.columns, SEGMENT_COLUMNS));
     for (int64_t first = 0; first < whole.q.values.rows; first += piece, job->scratch_used = scratch) {
         attention_job a = whole;
         a.p.first_token = first;
         a.p.tokens = MIN(piece, whole.q.values.rows - first);
         a.q = attention_operand(&a, piece_of(&a, whole.q.values));
         a.places = piece_of(&a, whole.places);
-        (job->launch->backward ? backward
-                               : attention_forward)(&a, piece_of(&a, gpu_output(job, HONE_ATTENTION_Y)),
-                                                    piece_of(&a, gpu_output(job, HONE_ATTENTION_LOG_SUM)));
+        gpu_matrix y = piece_of(&a, gpu_output(job, HONE_ATTENTION_Y));
+        gpu_matrix log_sums = piece_of(&a, gpu_output(job, HONE_ATTENTION_LOG_SUM));
+        (job->launch->backward ? backward : attention_forward)(&a, y, log_sums);
     }
 }

@@ -19,7 +19,7 @@ static float staging_for_halves(gpu_matrix cache) {
 }
 
 static uint32_t scan_variant(const cached_job *j) {
-    bool whole = j->c.head.pairs % OCTET == 0 && j->c.head.size % (2 * OCTET) == 0;
+    bool whole = j->c.head.pairs > 0 && j->c.head.pairs % OCTET == 0 && j->c.head.size % (2 * OCTET) == 0;
     bool known = j->keys.type == j->values.type && (j->keys.type == HONE_F16 || j->keys.type == HONE_Q8_0);
     return whole && known ? j->keys.type : ANY_CACHE;
 }
@@ -32,7 +32,8 @@ static void scan(cached_job *j) {
     int64_t heads = (int64_t)c.p.tokens * c.p.heads;
     int64_t groups = divide_up(c.p.heads / c.p.kv_heads, SCAN_HEADS) * c.p.kv_heads * c.p.tokens;
     int64_t rounds = divide_up(MIN(c.p.key_rows, c.p.window), GROUP_THREADS / c.team);
-    c.splits = MIN(MIN(divide_up(job->device->full_groups, groups), rounds), SCAN_MOST_SPLITS);
+    // With so many registers, fewer groups fill the device; a second wave of them would be mostly idle.
+    c.splits = MIN(MIN(MAX(job->device->full_groups * 3 / 8 / groups, 1), rounds), SCAN_MOST_SPLITS);
     gpu_matrix log_sums = gpu_scratch(job, HONE_F32, c.splits > 1 ? heads * c.splits : 0, 1);
     gpu_matrix results = c.splits > 1 ? gpu_scratch(job, HONE_F32, log_sums.rows, c.head.size) : j->y;
     gpu_run(job, &(gpu_dispatch){

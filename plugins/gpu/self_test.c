@@ -23,10 +23,11 @@ static const problem training = {
     gpu_linear, true,
     {FLOATS(72, 80), FLOATS(72, 88), FLOATS(88, 80), [HONE_LINEAR_LORA_A] = FLOATS(8, 80), FLOATS(88, 8)},
     {FLOATS(72, 88)}, {[HONE_LINEAR_LORA_SCALE] = 0.5}};
+// It takes several tiles, with and without a mask.
 static const problem attending = {
     gpu_attention, true,
-    {FLOATS(40, 64), FLOATS(40, 64), FLOATS(40, 64), {HONE_I32, 40, HONE_SEGMENT_COLUMNS}},
-    {FLOATS(40, 64), FLOATS(40, 1)}, {[HONE_ATTENTION_HEAD_SIZE] = 64, [HONE_ATTENTION_SCALE] = 0.5}};
+    {FLOATS(72, 128), FLOATS(72, 128), FLOATS(72, 128), {HONE_I32, 72, HONE_SEGMENT_COLUMNS}},
+    {FLOATS(72, 128), FLOATS(72, 1)}, {[HONE_ATTENTION_HEAD_SIZE] = 128, [HONE_ATTENTION_SCALE] = 0.3}};
 static const problem one_token = {
     gpu_linear, false, {FLOATS(1, 64), [HONE_LINEAR_WEIGHT] = {HONE_Q8_0, 16, 64}}, {FLOATS(1, 16)}};
 // clang-format on

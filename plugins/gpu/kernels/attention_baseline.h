@@ -21,7 +21,6 @@ CONSTANT(BASELINE_SECOND_PART, BASELINE_STEP_ROWS *BASELINE_PITCH);
 
 CONSTANT(baseline_MOST_SCORES, 16);
 CONSTANT(baseline_MOST_SLOTS, 4);
-CONSTANT(baseline_MOST_HELD, 1);
 CONSTANT(baseline_MOST_SUMS, 16 * BASELINE_SLICE_CHUNKS);
 #define baseline_held head_rows
 #define baseline_sum float
@@ -30,8 +29,8 @@ CONSTANT(baseline_MOST_SUMS, 16 * BASELINE_SLICE_CHUNKS);
 #define baseline_column(t, i) ((i) % 4u * BASELINE_MATES + THREAD % BASELINE_MATES)
 #define baseline_row_maximum(value) team_maximum(value, BASELINE_MATES)
 #define baseline_row_sum(value) team_sum(value, BASELINE_MATES)
-#define baseline_hold(t, own, rows) (own)[0] = rows
-#define baseline_bring(t, a, b, begin, row)
+#define baseline_hold(t, rows) (rows)
+#define baseline_bring(t, a, b, m)
 
 STRUCT(baseline_scores) {
     float at[baseline_MOST_SCORES];
@@ -40,16 +39,15 @@ STRUCT(baseline_scores) {
 SHARED quad baseline_chunks[BASELINE_SECOND_PART + BASELINE_OWN_ROWS * BASELINE_PITCH];
 
 DEVICE tiling baseline_tiling(uint32_t variant, uint32_t pass) {
-    tiling t = {0u,
-                BASELINE_OWN_ROWS,
-                BASELINE_STEP_ROWS,
-                BASELINE_STEP_ROWS,
-                BASELINE_SLICE_CHUNKS * BASELINE_WEIGHED_COLUMNS,
-                baseline_MOST_SCORES,
-                baseline_MOST_SLOTS,
-                4u,
-                0.0f,
-                1.0f};
+    tiling t;
+    t.head_size = 0xffffffffu;
+    t.block_rows = t.own_rows = BASELINE_OWN_ROWS;
+    t.tile_rows = t.step_rows = BASELINE_STEP_ROWS;
+    t.slice = BASELINE_SLICE_CHUNKS * BASELINE_WEIGHED_COLUMNS;
+    t.scores = baseline_MOST_SCORES;
+    t.row_slots = t.column_slots = baseline_MOST_SLOTS;
+    t.weight_shift = 0.0f;
+    t.damping = 1.0f;
     return t;
 }
 
@@ -66,8 +64,8 @@ DEVICE void baseline_stage(uint32_t index, head_rows rows, uint32_t row, uint32_
     }
 }
 
-DEVICE baseline_scores baseline_score(tiling t, INOUT head_rows own[baseline_MOST_HELD], head_rows others,
-                                      tile_place place) {
+DEVICE baseline_scores baseline_score(tiling t, head_rows own, head_rows others, meeting m,
+                                      uint32_t operand) {
     baseline_scores s;
     EACH_INDEX (i, baseline_MOST_SCORES)
         s.at[i] = 0.0f;
@@ -75,9 +73,9 @@ DEVICE baseline_scores baseline_score(tiling t, INOUT head_rows own[baseline_MOS
         uint32_t row = THREAD / 4u;
         uint32_t index = row * BASELINE_PITCH + THREAD % 4u * 2u;
         barrier();
-        baseline_stage(BASELINE_SECOND_PART + index, own[0], row, column + THREAD % 4u * OCTET);
+        baseline_stage(BASELINE_SECOND_PART + index, own, row, column + THREAD % 4u * OCTET);
         for (uint32_t down = 0u; down < BASELINE_STEP_ROWS; down += GROUP_THREADS / 4u)
-            baseline_stage(down * BASELINE_PITCH + index, others, place.row + down + row,
+            baseline_stage(down * BASELINE_PITCH + index, others, m.other + down + row,
                            column + THREAD % 4u * OCTET);
         barrier();
         for (uint32_t along = 0u; along * 4u < smaller(others.size - column, BASELINE_SCORED_COLUMNS);
@@ -99,7 +97,7 @@ DEVICE baseline_scores baseline_score(tiling t, INOUT head_rows own[baseline_MOS
 
 // Sums are chunks x slots x 4 columns.
 DEVICE void baseline_weigh(tiling t, INOUT float sums[baseline_MOST_SUMS], baseline_scores weights,
-                           head_rows others, tile_place place, uint32_t column) {
+                           head_rows others, meeting m, uint32_t operand) {
     barrier();
     EACH_INDEX (i, 4u) {
         quad words;
@@ -107,12 +105,12 @@ DEVICE void baseline_weigh(tiling t, INOUT float sums[baseline_MOST_SUMS], basel
             words.at[slot] = float_bits(weights.at[slot * 4u + i]);
         baseline_chunks[baseline_column(t, i) * BASELINE_PITCH + THREAD / BASELINE_MATES] = words;
     }
-    uint32_t rows = smaller(others.count - place.row, BASELINE_STEP_ROWS);
+    uint32_t rows = smaller(others.count - m.other, BASELINE_STEP_ROWS);
     EACH_INDEX (chunk, BASELINE_SLICE_CHUNKS) {
-        uint32_t first = column + chunk * BASELINE_WEIGHED_COLUMNS;
+        uint32_t first = m.column + chunk * BASELINE_WEIGHED_COLUMNS;
         for (uint32_t down = 0u; first < others.size && down < rows; down += BASELINE_WEIGHED_ROWS) {
             barrier();
-            baseline_stage(BASELINE_SECOND_PART + 2u * THREAD, others, place.row + down + THREAD / 8u,
+            baseline_stage(BASELINE_SECOND_PART + 2u * THREAD, others, m.other + down + THREAD / 8u,
                            first + THREAD % 8u * OCTET);
             barrier();
             for (uint32_t row = 0u; row < smaller(rows - down, BASELINE_WEIGHED_ROWS); row += 4u) {
@@ -139,8 +137,7 @@ DEVICE void baseline_rescale(tiling t, INOUT float sums[baseline_MOST_SUMS],
         sums[i] *= factors[i / 4u % 4u];
 }
 
-// Through shared memory, so that threads have octets, and the code for storing them stands once for each
-// chunk.
+// Through shared memory, so that threads store whole octets.
 DEVICE void baseline_store(tiling t, INOUT float sums[baseline_MOST_SUMS], float factor, head_rows to,
                            uint32_t column) {
     EACH_INDEX (chunk, BASELINE_SLICE_CHUNKS) {

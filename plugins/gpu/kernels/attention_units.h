@@ -1,6 +1,5 @@
-// attention/passes.h on the matrix units. The variant is the head size, rounded up to 64, 128 or 256; the
-// true one is a multiple of eight. Operands are aligned and of TILE_TYPE, and results are BF16 and
-// overwritten.
+// attention/passes.h on the matrix units. The variant is the head size, a multiple of eight, rounded up to
+// 64, 128 or 256. Operands are of TILE_TYPE. Results are BF16, and are not added to.
 //
 // Each wave keeps strips of 16 own rows in registers, with their scores and sums. Only the others pass
 // through shared memory, in rows of an odd number of quads.
@@ -30,9 +29,7 @@ CONSTANT(UNITS_WAVES, GROUP_THREADS / TILE_LANES);
 
 CONSTANT(units_MOST_SCORES, 64);
 CONSTANT(units_MOST_SLOTS, 4);
-CONSTANT(units_MOST_HELD, TILE_LANES / 2);
 CONSTANT(units_MOST_SUMS, TILE_LANES / 2);
-#define units_held tile_left
 #define units_sum tile_sums
 #define units_row_maximum tile_row_maximum
 #define units_row_sum tile_row_sum
@@ -44,23 +41,42 @@ STRUCT(units_scores) {
     float at[units_MOST_SCORES];
 };
 
+STRUCT(units_held) {
+    tile_left at[TILE_LANES / 2];
+    head_rows rows;
+};
+
 SHARED tile_quad units_tiles[UNITS_STAGES * UNITS_STAGE_QUADS];
 
-// The most that fits in 256 registers a thread.
+// Tiles of 8 x 8 x 8 are emulated in software, which would take minutes to compile these kernels unrolled.
+// There, own rows are not held but pass through shared memory for each step, and slices are narrow.
+#ifdef COOPERATIVE_MATRICES
+#define UNITS_EMULATED (COOPERATIVE_M * COOPERATIVE_N * COOPERATIVE_K == 512u)
+#else
+#define UNITS_EMULATED false
+#endif
+
+// About the most that fits in 256 registers a thread. Later passes have more to keep there.
 DEVICE tiling units_tiling(uint32_t head_size, uint32_t pass) {
+    bool forward = pass == PASS_FORWARD;
     tiling t;
     t.head_size = head_size;
+    t.block_rows = forward ? UNITS_FORWARD_ROWS : UNITS_BACKWARD_ROWS;
     t.own_rows = UNITS_BACKWARD_ROWS;
     t.tile_rows = UNITS_TILE_VALUES / head_size;
-    t.step_rows = pass == PASS_FORWARD ? t.tile_rows : larger(t.tile_rows / pass, TILE);
+    t.step_rows = forward ? t.tile_rows : TILE;
     t.slice = head_size > 128u ? head_size >> pass : head_size;
 #if defined(__CUDA_ARCH__)
-    if (pass == PASS_FORWARD &&
-        head_size <= 128u) // two strips halve the traffic to the cache and shared memory
+    if (forward && head_size <= 128u) // two strips halve the traffic to the cache and to shared memory
         t.own_rows = UNITS_FORWARD_ROWS;
+    t.step_rows = larger(pass == PASS_KEYS ? t.tile_rows / 2u : t.tile_rows, TILE);
 #elif defined(__GFX11__) // whose operands take twice the registers
     t.slice = smaller(t.slice, pass == PASS_KEYS ? 64u : 128u);
 #endif
+    if (UNITS_EMULATED) {
+        t.step_rows = TILE;
+        t.slice = 2u * TILE;
+    }
     t.scores = STRIPS * t.step_rows / TILE * TILE_VALUES;
     t.row_slots = STRIPS * TILE_ROWS;
     t.column_slots = t.scores;
@@ -94,23 +110,31 @@ DEVICE uint32_t units_byte(head_rows rows, uint32_t row, uint32_t column) {
            2u;
 }
 
-DEVICE void units_hold(tiling t, INOUT tile_left own[units_MOST_HELD], head_rows rows) {
-    EACH_INDEX (chunk, t.head_size / UNITS_HELD_COLUMNS) {
-        uint32_t column = chunk * UNITS_HELD_COLUMNS + THREAD % 8u * OCTET;
+DEVICE quad own_quad(head_rows rows, uint32_t row, uint32_t column) {
+    quad words = load_u128(rows.matrix, units_byte(rows, row, column));
+    EACH_INDEX (i, 4u)
+        words.at[i] = column < rows.size ? words.at[i] : 0u;
+    return words;
+}
+
+DEVICE units_held units_hold(tiling t, head_rows rows) {
+    units_held held;
+    held.rows = rows;
+    EACH_INDEX (chunk, UNITS_EMULATED ? 0u : t.head_size / UNITS_HELD_COLUMNS) {
         barrier();
         EACH_INDEX (n, t.own_rows / 16u) {
             uint32_t row = n * 16u + THREAD / 8u;
-            quad words = load_u128(rows.matrix, units_byte(rows, row, column));
-            EACH_INDEX (i, 4u)
-                words.at[i] = column < rows.size ? words.at[i] : 0u;
+            quad words = own_quad(rows, row, chunk * UNITS_HELD_COLUMNS + THREAD % 8u * OCTET);
             tile_put(units_tiles, row * UNITS_HELD_PITCH + THREAD % 8u, words);
         }
         barrier();
-        EACH_INDEX (n, UNITS_HELD_COLUMNS / TILE * STRIPS)
-            TILE_LOAD_LEFT(own[chunk * UNITS_HELD_COLUMNS / TILE * STRIPS + n], units_tiles,
-                           strip_row(t, n % STRIPS) * UNITS_HELD_PITCH + n / STRIPS * 2u, UNITS_HELD_PITCH,
-                           false);
+        EACH_INDEX (n, UNITS_HELD_COLUMNS / TILE * STRIPS) {
+            uint32_t first = strip_row(t, n % STRIPS) * UNITS_HELD_PITCH + n / STRIPS * 2u;
+            TILE_LOAD_LEFT(held.at[chunk * UNITS_HELD_COLUMNS / TILE * STRIPS + n], units_tiles, first,
+                           UNITS_HELD_PITCH, false);
+        }
     }
+    return held;
 }
 
 DEVICE uint32_t units_pitch(tiling t) {
@@ -134,7 +158,8 @@ DEVICE void units_fetch(tiling t, head_rows a, head_rows b, uint32_t begin, uint
     }
 }
 
-DEVICE void units_bring(tiling t, head_rows a, head_rows b, uint32_t begin, uint32_t row) {
+DEVICE void units_bring(tiling t, head_rows a, head_rows b, meeting m) {
+    uint32_t begin = m.span.hull.begin, row = m.other;
     if (t.step_rows < t.tile_rows && (row - begin) % t.tile_rows != 0u)
         return;
     if (UNITS_STAGES == 1u || row == begin) {
@@ -147,20 +172,42 @@ DEVICE void units_bring(tiling t, head_rows a, head_rows b, uint32_t begin, uint
         units_fetch(t, a, b, begin, row + t.tile_rows);
 }
 
-DEVICE units_scores units_score(tiling t, INOUT tile_left own[units_MOST_HELD], head_rows others,
-                                tile_place place) {
+#ifdef COOPERATIVE_MATRICES
+SHARED tile_quad emulated_own[GROUP_THREADS];
+
+DEVICE tile_sums emulated_score(tiling t, head_rows own, uint32_t first) {
+    tile_sums sums = tile_zero();
+    for (uint32_t column = 0u; column < own.size; column += TILE) {
+        barrier();
+        tile_put(emulated_own, THREAD, own_quad(own, THREAD / 2u, column + THREAD % 2u * OCTET));
+        barrier();
+        tile_left left;
+        tile_right right;
+        TILE_LOAD_LEFT(left, emulated_own, strip_row(t, 0u) * 2u, 2u, false);
+        TILE_LOAD_RIGHT(right, units_tiles, first + column / OCTET, units_pitch(t), false);
+        sums = tile_multiply(sums, left, right);
+    }
+    return sums;
+}
+#endif
+
+DEVICE units_scores units_score(tiling t, units_held own, head_rows others, meeting m, uint32_t operand) {
     tile_sums sums[units_MOST_SCORES / 8u];
     EACH_INDEX (n, t.scores / TILE_VALUES)
         sums[n] = tile_zero();
-    uint32_t first = units_index(t, place.distance, place.operand);
-    EACH_INDEX (along, t.head_size / TILE) {
+    uint32_t first = units_index(t, m.other - m.span.hull.begin, operand);
+#ifdef COOPERATIVE_MATRICES
+    if (UNITS_EMULATED)
+        sums[0] = emulated_score(t, own.rows, first);
+#endif
+    EACH_INDEX (along, UNITS_EMULATED ? 0u : t.head_size / TILE) {
         EACH_INDEX (down, t.step_rows / TILE) {
             tile_right right;
             TILE_LOAD_RIGHT(right, units_tiles, first + down * TILE * units_pitch(t) + along * 2u,
                             units_pitch(t), false);
             EACH_INDEX (strip, STRIPS)
                 sums[down * STRIPS + strip] =
-                    tile_multiply(sums[down * STRIPS + strip], own[along * STRIPS + strip], right);
+                    tile_multiply(sums[down * STRIPS + strip], own.at[along * STRIPS + strip], right);
         }
     }
     units_scores s;
@@ -173,8 +220,8 @@ DEVICE units_scores units_score(tiling t, INOUT tile_left own[units_MOST_HELD], 
 }
 
 DEVICE void units_weigh(tiling t, INOUT tile_sums sums[units_MOST_SUMS], units_scores weights,
-                        head_rows others, tile_place place, uint32_t column) {
-    uint32_t first = units_index(t, place.distance, place.operand) + column / OCTET;
+                        head_rows others, meeting m, uint32_t operand) {
+    uint32_t first = units_index(t, m.other - m.span.hull.begin, operand) + m.column / OCTET;
     EACH_INDEX (down, t.step_rows / TILE) {
         tile_left lefts[2];
         EACH_INDEX (strip, STRIPS) {

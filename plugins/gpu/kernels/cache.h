@@ -1,5 +1,4 @@
-// The kernels of cached_attention that move rows: into the caches, and out of them for the tiled forward
-// pass.
+// The kernels of cached_attention that move rows: into the caches, and out of them for the tiled pass.
 #include "plugins/gpu/kernels/attention/cached.h"
 
 #define cache_parameters cached_parameters

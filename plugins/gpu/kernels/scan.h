@@ -1,8 +1,7 @@
 // cached_attention for a few tokens, which is bound by reading the caches.
 //
-// A group has one split of the keys of one token, and up to SCAN_HEADS query heads that share them. Each team
-// takes a key at a time, a part for each thread, and keeps its own softmax. The teams' are then merged, and
-// the splits'.
+// A group has one split of one token's keys, and up to SCAN_HEADS query heads that share them. Each team
+// takes a key at a time, a part for each thread, into its own softmax. Teams are then merged, and splits.
 #include "plugins/gpu/kernels/attention/cached.h"
 
 #define scan_parameters cached_parameters
@@ -73,30 +72,34 @@ DEVICE partial_softmax take_in(partial_softmax so_far, float score, part_values 
     return so_far;
 }
 
-// Writes row `index` of the results, and of their log sums.
+SHARED float scan_tops[GROUP_THREADS], scan_totals[GROUP_THREADS];
+
+// Writes row `index` of the results, and of their log sums. A thread has one value at a time.
 DEVICE void merge_teams(cached_parameters c, partial_softmax own, uint32_t index, view results,
                         view log_sums) {
-    float top = own.top;
-    for (uint32_t mask = c.team; mask < GROUP_THREADS; mask *= 2u)
-        top = fmaxf(top, partner_value(top, mask));
-    float total = own.total * exp2f(own.top - top);
-    for (uint32_t mask = c.team; mask < GROUP_THREADS; mask *= 2u)
-        total += partner_value(total, mask);
     barrier();
-    put_part(THREAD, own.sums, total == 0.0f ? 0.0f : exp2f(own.top - top) / total);
+    put_part(THREAD, own.sums, 1.0f);
+    scan_tops[THREAD] = own.top;
+    scan_totals[THREAD] = own.total;
     barrier();
-    if (log_sums.present && THREAD == 0u)
-        store_u32(log_sums, index * 4u, float_bits(total == 0.0f ? LOWEST_SCORE : top + log2f(total)));
     for (uint32_t n = THREAD; n < 2u * OCTET * c.head.parts; n += GROUP_THREADS) {
         uint32_t member = n / 4u % c.head.parts;
         uint32_t i = n / 4u / c.head.parts * 4u + n % 4u;
-        float sum = 0.0f;
+        float top = LOWEST_SCORE, total = 0.0f, sum = 0.0f;
         for (uint32_t thread = member; thread < GROUP_THREADS; thread += c.team)
-            sum += bits_float(scan_parts[i / 4u * SCAN_STRIDE + thread].at[i % 4u]);
+            top = fmaxf(top, scan_tops[thread]);
+        for (uint32_t thread = member; thread < GROUP_THREADS; thread += c.team) {
+            float weight = exp2f(scan_tops[thread] - top);
+            total += weight * scan_totals[thread];
+            sum += weight * bits_float(scan_parts[i / 4u * SCAN_STRIDE + thread].at[i % 4u]);
+        }
+        total = least_divisor(total);
+        if (log_sums.present && n == 0u)
+            store_u32(log_sums, index * 4u, float_bits(top + log2f(total)));
         head_part part = part_of_head(c.head, member);
         if (i % OCTET < (i < OCTET ? part.low_count : part.high_count))
             overwrite_value(results, index * c.head.size + (i < OCTET ? part.low : part.high) + i % OCTET,
-                            sum);
+                            sum / total);
     }
 }
 

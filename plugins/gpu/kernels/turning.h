@@ -86,9 +86,12 @@ DEVICE part_values turn_pairs(part_values values, part_values angles, bool inter
     return turned;
 }
 
+// What lies past the pairs is turned by nothing. With a branch, the angles' loads would wait for the values'.
 DEVICE part_values turn_part(head_layout head, head_part part, part_values values, part_values angles) {
-    if (part.pairs == 0u)
-        return values;
+    EACH_OF_OCTET (i) {
+        angles.low.at[i] = part.pairs > 0u ? angles.low.at[i] : 1.0f;
+        angles.high.at[i] = part.pairs > 0u ? angles.high.at[i] : 0.0f;
+    }
     return head.interleaved != 0u ? turn_pairs(values, angles, true) : turn_pairs(values, angles, false);
 }
 #endif

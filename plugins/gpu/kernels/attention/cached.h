@@ -33,7 +33,7 @@ DEVICE float code_value(uint32_t codes, uint32_t index) {
     return to_float(to_int(codes << (24u - index % 2u * 8u)) >> 24);
 }
 
-// As load_octet.
+// As load_octet. `type` is the cache's, and a constant, or ANY_CACHE.
 DEVICE octet load_cached(uint32_t type, view cache, uint32_t index, uint32_t count) {
     if (type == HONE_F16) {
         cache.type = HONE_F16;

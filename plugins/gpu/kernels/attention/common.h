@@ -127,9 +127,20 @@ DEVICE row_range group_hull(row_range hull) {
     return whole;
 }
 
-// cap tanh(score / cap)
+// cap tanh(score / cap). With a divisor between 1 and 2, Newton's steps are far shorter than a division.
 DEVICE float capped_score(attention_parameters p, float score) {
-    return p.cap - 2.0f * p.cap / (exp2f(fminf(score * (2.0f * LOG2_E / p.cap), 64.0f)) + 1.0f);
+    float power = exp2f(fabsf(score) * (-2.0f * LOG2_E / p.cap));
+    float inverse = 16.0f / 17.0f - 8.0f / 17.0f * power;
+    UNROLL
+    for (uint32_t i = 0u; i < 3u; i++) {
+        inverse *= 2.0f - (1.0f + power) * inverse;
+    }
+    return (score < 0.0f ? power - 1.0f : 1.0f - power) * inverse * p.cap;
+}
+
+// Weights are relative to one of the scores or less, so this only changes the total where there were none.
+DEVICE float least_divisor(float total) {
+    return fmaxf(total, 1.0f);
 }
 
 DEVICE float scale_of(view scales, uint32_t operand) {
