@@ -27,7 +27,7 @@ cpu_kernel_sources = files(
 # Each name here has a row in isa.h.
 cpu_isas = {'portable': []}
 if host_machine.cpu_family() == 'x86_64'
-  avx2 = ['-mavx2', '-mfma', '-mf16c', '-mbmi2']
+  avx2 = ['-mavx2', '-mfma', '-mf16c', '-mbmi2', '-mprfchw']
   avx512_vnni = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni']
   cpu_isas += {
     'avx2': avx2,

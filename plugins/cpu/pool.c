@@ -1,16 +1,21 @@
-// A job waits for its tasks and never for a thread, so a worker that is asleep, or that the system
-// has set aside, holds nothing up: the others take its share.
+// Each thread has a share of a job's tasks, the same run of them every time, so that it mostly finds its rows
+// in its own cache. A job waits for its tasks and never for a thread, so a worker that is asleep, or that the
+// system has set aside, holds nothing up: the others take its share.
 #include "pool.h"
 
 #include "core/support/memory.h"
 #include "denormals.h"
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <time.h>
 
 // Longer than the gaps between one token's kernels, and far shorter than a time slice.
 enum { SPIN_NANOSECONDS = 200000, WORKER_STACK_BYTES = 1 << 20 };
+
+// Keeps what one thread writes out of another's cache lines, which are fetched in pairs.
+enum { CACHE_GAP = 128 };
 
 // Where threads sleep until something comes true.
 typedef struct bed {
@@ -21,20 +26,23 @@ typedef struct bed {
 typedef struct worker {
     cpu_pool *pool;
     pthread_t handle;
+    // A thread reads the job only once it holds one of its tasks, which keeps the job from ending.
+    _Atomic int64_t untaken; // of this worker's share, which any thread may take from
+    int64_t end;             // of the share
+    pool_task *task;
+    const void *job;
+    char gap[CACHE_GAP];
 } worker;
 
 struct cpu_pool {
-    // A thread reads the job only once it holds one of its tasks, which keeps the job from ending.
-    pool_task *task;
-    const void *job;
-    int64_t count;
-    _Atomic int64_t untaken;
     _Atomic int64_t unfinished;
+    char gap[CACHE_GAP];
     atomic_bool closing;
 
     pthread_mutex_t mutex;
     bed workers_bed, caller_bed;
     int threads; // that have started; the first is the caller
+    char workers_gap[CACHE_GAP];
     worker workers[];
 };
 
@@ -52,19 +60,22 @@ static int64_t nanoseconds(void) {
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-static inline void wait_until(cpu_pool *pool, bool (*ready)(cpu_pool *), bed *place) {
+static inline void wait_until(worker *self, bool (*ready)(worker *), bed *place) {
+    cpu_pool *pool = self->pool;
     int64_t deadline = 0;
-    for (int spins = 1; !ready(pool); spins++) {
+    for (int spins = 1; !ready(self); spins++) {
         relax();
         if (spins % 64)
             continue;
         if (!deadline)
             deadline = nanoseconds() + SPIN_NANOSECONDS;
+        else // the thread that it waits for may need this very core
+            sched_yield();
         if (nanoseconds() < deadline)
             continue;
         pthread_mutex_lock(&pool->mutex);
         place->sleepers++;
-        while (!ready(pool))
+        while (!ready(self))
             pthread_cond_wait(&place->condition, &pool->mutex);
         place->sleepers--;
         pthread_mutex_unlock(&pool->mutex);
@@ -81,18 +92,23 @@ static void wake(cpu_pool *pool, bed *place) {
     pthread_cond_broadcast(&place->condition);
 }
 
-static bool has_work(cpu_pool *pool) {
-    return pool->untaken > 0 || pool->closing;
+static bool has_work(worker *self) {
+    return self->untaken > 0 || self->pool->closing;
 }
 
-static bool is_finished(cpu_pool *pool) {
-    return pool->unfinished == 0;
+static bool is_finished(worker *self) {
+    return self->pool->unfinished == 0;
 }
 
+// Its own share first, and then what is left of the others'.
 static void take_tasks(cpu_pool *pool, int thread) {
     int64_t done = 0;
-    for (int64_t untaken; (untaken = atomic_fetch_sub(&pool->untaken, 1)) > 0; done++)
-        pool->task(pool->job, pool->count - untaken, thread);
+    for (int i = 0; i < pool->threads; i++) {
+        worker *owner = &pool->workers[(thread + i) % pool->threads];
+        for (int64_t untaken; owner->untaken > 0 && (untaken = atomic_fetch_sub(&owner->untaken, 1)) > 0;
+             done++)
+            owner->task(owner->job, owner->end - untaken, thread);
+    }
     if (done && atomic_fetch_sub(&pool->unfinished, done) == done)
         wake(pool, &pool->caller_bed);
 }
@@ -101,11 +117,12 @@ static void *work(void *argument) {
     worker *self = argument;
     cpu_pool *pool = self->pool;
     denormals_flush();
-    while (!pool->closing) {
+    for (;;) {
+        wait_until(self, has_work, &pool->workers_bed);
+        if (pool->closing)
+            return NULL;
         take_tasks(pool, (int)(self - pool->workers));
-        wait_until(pool, has_work, &pool->workers_bed);
     }
-    return NULL;
 }
 
 void pool_run(cpu_pool *pool, int64_t count, pool_task *task, const void *job) {
@@ -114,14 +131,19 @@ void pool_run(cpu_pool *pool, int64_t count, pool_task *task, const void *job) {
             task(job, index, 0);
         return;
     }
-    pool->task = task;
-    pool->job = job;
-    pool->count = count;
     atomic_store_explicit(&pool->unfinished, count, memory_order_relaxed);
-    pool->untaken = count;
+    for (int64_t thread = 0, begin = 0; thread < pool->threads; thread++) {
+        worker *owner = &pool->workers[thread];
+        owner->task = task;
+        owner->job = job;
+        owner->end = (count * (thread + 1) + pool->threads - 1) / pool->threads;
+        atomic_store_explicit(&owner->untaken, owner->end - begin, memory_order_release);
+        begin = owner->end;
+    }
+    atomic_thread_fence(memory_order_seq_cst); // against a worker that is about to sleep
     wake(pool, &pool->workers_bed);
     take_tasks(pool, 0);
-    wait_until(pool, is_finished, &pool->caller_bed);
+    wait_until(pool->workers, is_finished, &pool->caller_bed);
 }
 
 // Workers block every signal, so that the program's handlers run on its own threads.
@@ -156,6 +178,7 @@ cpu_pool *pool_new(int threads, hone_error *error) {
                        .workers_bed = {PTHREAD_COND_INITIALIZER},
                        .caller_bed = {PTHREAD_COND_INITIALIZER},
                        .threads = 1};
+    pool->workers[0].pool = pool;
     int failure = start_workers(pool, threads);
     if (!failure)
         return pool;

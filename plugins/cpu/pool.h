@@ -13,6 +13,6 @@ int pool_threads(const cpu_pool *pool);
 // `thread` is below pool_threads, and no two tasks run with the same one at once.
 typedef void pool_task(const void *job, int64_t index, int thread);
 
-// Runs tasks 0 to count - 1 and returns when all are done. Whichever thread is free takes the next,
-// so put long tasks first, and let no result depend on which thread ran what. Tasks cannot nest.
+// Runs tasks 0 to count - 1 and returns when all are done. Each thread goes through an equal run of them
+// in order, and then helps the others, so let no result depend on which thread ran what. Tasks cannot nest.
 void pool_run(cpu_pool *pool, int64_t count, pool_task *task, const void *job);

@@ -13,6 +13,14 @@ static inline cpu_rows rows_slice(cpu_rows rows, int64_t first, int64_t count) {
     return rows;
 }
 
+// Row `first`, and every one that is a multiple of `apart` further on.
+static inline cpu_rows rows_spaced(cpu_rows rows, int64_t first, int64_t apart) {
+    rows = rows_slice(rows, first, rows.rows);
+    rows.rows = divide_up(rows.rows, apart);
+    rows.stride *= (size_t)apart;
+    return rows;
+}
+
 // A rectangle of a matrix. It may reach past the matrix's last row and column.
 typedef struct matrix_area {
     int64_t row, column;
@@ -54,11 +62,18 @@ static inline fetch_list fetch_list_of(const cpu_rows *matrix, matrix_area area)
                         (int)MIN(area.rows, matrix->rows - area.row)};
 }
 
-INLINE void fetch_rows(fetch_list *list, int rows) {
+INLINE void fetch_line(const void *place, bool to_write) {
+    if (to_write)
+        __builtin_prefetch(place, 1, 2);
+    else
+        __builtin_prefetch(place, 0, 2);
+}
+
+INLINE void fetch_rows(fetch_list *list, int rows, bool to_write) {
     for (; rows > 0 && list->rows > 0; rows--, list->rows--) {
         for (size_t i = 0; i < list->bytes; i += CACHE_LINE)
-            __builtin_prefetch(list->next + i, 0, 2);
-        __builtin_prefetch(list->next + list->bytes - 1, 0, 2);
+            fetch_line(list->next + i, to_write);
+        fetch_line(list->next + list->bytes - 1, to_write);
         list->next += list->stride;
     }
 }

@@ -150,10 +150,9 @@ INLINE void add_short_blocks(hone_type type, int rows, block_address block, cons
     }
 }
 
-// Adds `count` elements of a plain type, times the left's values from `column` on.
-INLINE void add_floats(hone_type type, int rows, const void *elements, int64_t count, int64_t column,
-                       const dot_block *job, vf32 sums[][2]) {
-    const float *values = job->values + column;
+INLINE void add_floats(hone_type type, int rows, const void *elements, const dot_block *job, vf32 sums[][2]) {
+    const float *values = job->values;
+    int64_t count = job->right->columns;
     int64_t i = 0;
     for (; i + 2 * LANES <= count; i += 2 * LANES) {
         fetch_ahead((const char *)elements + column_bytes(type, i), (int)column_bytes(type, 2 * LANES));
@@ -170,9 +169,6 @@ INLINE void add_floats(hone_type type, int rows, const void *elements, int64_t c
                                    vec_load(values + row * job->depth + i), sums[row][0]);
 }
 
-// DECODED stands for any type, read through decode_span.
-#define DECODED HONE_I32
-
 INLINE void add_rows(hone_type type, int rows, const dot_block *job) {
     for (int64_t i = 0; i < job->count; i++) {
         vf32 sums[ROWS_AT_ONCE][2];
@@ -180,13 +176,8 @@ INLINE void add_rows(hone_type type, int rows, const dot_block *job) {
             sums[row][0] = sums[row][1] = (vf32){0};
         const void *data = rows_at(job->right, job->first + i);
         int block_elements = hone_type_describe(type).block_elements;
-        if (type == DECODED) {
-            float span[DECODE_SPAN] __attribute__((aligned(CACHE_LINE)));
-            for (int64_t column = 0; column < job->right->columns; column += DECODE_SPAN)
-                add_floats(HONE_F32, rows, span, decode_span(job->right, job->first + i, column, span),
-                           column, job, sums);
-        } else if (block_elements == 1) {
-            add_floats(type, rows, data, job->right->columns, 0, job, sums);
+        if (block_elements == 1) {
+            add_floats(type, rows, data, job, sums);
         } else if (block_elements == BLOCK_RUN) {
             add_short_blocks(type, rows, data, job, sums);
         } else {
@@ -211,42 +202,85 @@ INLINE void add_typed_rows(hone_type type, int rows, dot_block job) {
         ADD_CASE(F16, )
         ADD_CASE(BF16, )
     default:
-        add_rows(DECODED, rows, &job);
+        break;
     }
 }
 
-static void add_term(const matrix_term *term, int64_t row, int rows, dot_block job) {
+// Adds `rows` of the left, from `row` on, times TILE_VECTORS decoded rows, which are DECODE_SPAN apart.
+INLINE void add_decoded_tile(int rows, const dot_block *job, int row, const float *stage, int first,
+                             int count) {
+    const float *values = job->values + row * job->depth;
+    vf32 sums[ROWS_AT_ONCE][TILE_VECTORS];
+    UNROLLED_FOR (int i = 0; i < rows; i++)
+        UNROLLED_FOR (int j = 0; j < TILE_VECTORS; j++)
+            sums[i][j] = job->adds ? job->sums[row + i][first + j] : (vf32){0};
+    for (int step = 0; step < count; step += LANES)
+        UNROLLED_FOR (int i = 0; i < rows; i++)
+            UNROLLED_FOR (int j = 0; j < TILE_VECTORS; j++)
+                sums[i][j] = vec_fma(vec_load(values + i * job->depth + step),
+                                     vec_load(stage + (first + j) * DECODE_SPAN + step), sums[i][j]);
+    UNROLLED_FOR (int i = 0; i < rows; i++)
+        UNROLLED_FOR (int j = 0; j < TILE_VECTORS; j++)
+            job->sums[row + i][first + j] = sums[i][j];
+}
+
+// In f32, with each piece of the right decoded once for all the left's rows.
+static void add_decoded(int rows, dot_block job) {
+    float stage[LANES * DECODE_SPAN] __attribute__((aligned(CACHE_LINE)));
+    for (int64_t column = 0; column < job.right->columns; column += DECODE_SPAN) {
+        int count = (int)round_up(MIN(DECODE_SPAN, job.right->columns - column), LANES);
+        decode_area(job.right, (matrix_area){job.first, column, LANES, count}, stage, DECODE_SPAN);
+        fetch_list next = fetch_list_of(job.right, (matrix_area){job.first + LANES, column, LANES, count});
+        for (int first = 0; first < LANES; first += TILE_VECTORS) {
+            fetch_rows(&next, TILE_VECTORS, false);
+            int row = 0;
+            for (; row + ROWS_AT_ONCE <= rows; row += ROWS_AT_ONCE)
+                add_decoded_tile(ROWS_AT_ONCE, &job, row, stage, first, count);
+            for (; row < rows; row++)
+                add_decoded_tile(1, &job, row, stage, first, count);
+        }
+        job.values += DECODE_SPAN;
+        job.adds = true;
+    }
+}
+
+static void add_term(const matrix_term *term, dot_block job) {
     hone_type type = term->right.type;
-    if (term->left.arithmetic != HONE_PRECISION_INT8 && block_describe(type).group)
-        type = DECODED;
+    int rows = (int)term->left.rows;
     job.right = &term->right;
     job.depth = padded_depth(&term->left);
-    job.values = (const float *)term->left.words + row * job.depth;
-    job.vectors = term->left.few + row * job.depth / VECTOR_VALUES;
-    if (rows == 1)
-        add_typed_rows(type, 1, job);
-    else if (rows == 2)
-        add_typed_rows(type, 2, job);
-    else
-        add_typed_rows(type, ROWS_AT_ONCE, job);
+    job.values = (const float *)term->left.words;
+    job.vectors = term->left.few;
+    if (block_describe(type).group ? term->left.arithmetic != HONE_PRECISION_INT8 : rows > ROWS_AT_ONCE) {
+        add_decoded(rows, job);
+        return;
+    }
+    for (int group = ROWS_AT_ONCE; rows > 0; rows -= group) {
+        while (group > rows)
+            group /= 2;
+        if (group == 1)
+            add_typed_rows(type, 1, job);
+        else if (group == 2)
+            add_typed_rows(type, 2, job);
+        else
+            add_typed_rows(type, ROWS_AT_ONCE, job);
+        job.values += group * job.depth;
+        job.vectors += group * job.depth / VECTOR_VALUES;
+        job.sums += group;
+    }
 }
 
 // Computes up to LANES columns of the result.
 static void multiply_columns(const matrix_product *product, int64_t column) {
     int64_t count = MIN(LANES, product->out.columns - column);
-    for (int64_t first = 0, rows = ROWS_AT_ONCE; first < product->out.rows; first += rows) {
-        while (rows > product->out.rows - first)
-            rows /= 2;
-        vf32 sums[ROWS_AT_ONCE][LANES];
-        if (count < LANES)
-            memset(sums, 0, sizeof sums);
-        for (int term = 0; term < product->term_count; term++)
-            add_term(&product->terms[term], first, (int)rows,
-                     (dot_block){.first = column, count, .sums = sums, term > 0});
-        for (int row = 0; row < rows; row++)
-            product_store(&product->out, &product->addend, first + row, column, count,
-                          lane_sums(sums[row]) + product_bias(product, column, count));
-    }
+    vf32 sums[FEW_ROWS][LANES];
+    if (count < LANES)
+        memset(sums, 0, sizeof sums);
+    for (int term = 0; term < product->term_count; term++)
+        add_term(&product->terms[term], (dot_block){.first = column, count, .sums = sums, term > 0});
+    for (int row = 0; row < product->out.rows; row++)
+        product_store(&product->out, &product->addend, row, column, count,
+                      lane_sums(sums[row]) + product_bias(product, column, count));
 }
 
 typedef struct dot_job {

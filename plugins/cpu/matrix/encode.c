@@ -3,7 +3,7 @@
 enum { MOST_ROTATED = 16 };
 
 // How many vectors of a chunk that is `depth` deep are rotated together.
-static int rotation_of(int depth) {
+INLINE int rotation_of(int depth) {
     int vectors = depth / LANES;
     return MIN(vectors & -vectors, MOST_ROTATED);
 }
@@ -20,6 +20,9 @@ INLINE vf32 larger_magnitude(vf32 a, vf32 b) {
 // The Hadamard transform, in place and lane by lane, of `count` vectors that are `distance` floats apart.
 // Returns each lane's peak.
 INLINE vf32 rotate(int count, float *values, int distance, const float *smoothing) {
+    // Subtracting by a multiply-add shares the work between the adders and the multipliers.
+    static const volatile float minus_one = -1;
+    vf32 negate = vec_splat(minus_one);
     vf32 v[MOST_ROTATED];
     UNROLLED_FOR (int i = 0; i < count; i++)
         v[i] =
@@ -28,7 +31,7 @@ INLINE vf32 rotate(int count, float *values, int distance, const float *smoothin
         UNROLLED_FOR (int i = 0; i < count; i++)
             if (!(i & apart)) {
                 vf32 other = v[i + apart];
-                v[i + apart] = v[i] - other;
+                v[i + apart] = vec_fma(other, negate, v[i]);
                 v[i] += other;
             }
     vf32 peaks[2] = {v[0], v[1]};
@@ -66,10 +69,12 @@ INLINE vf32 scales_of(const encoding *how, int depth, vf32 peaks) {
 }
 
 // See `means` in encode.h.
-static void apply_means(const encoding *how, const float *means, int count) {
+INLINE void apply_means(const encoding *how, const float *means, int count) {
     float *stage = how->stage;
-    vf32 products[LANES] = {0};
     if (how->right) {
+        vf32 products[LANES];
+        UNROLLED_FOR (int row = 0; row < LANES; row++)
+            products[row] = (vf32){0};
         for (int i = 0; i < count; i += LANES)
             UNROLLED_FOR (int row = 0; row < LANES; row++)
                 products[row] =
@@ -91,7 +96,7 @@ static vf32 pair_peak(const float *values, int count, vf32 peak) {
     return peak;
 }
 
-static vf32 rows_to_int8(const encoding *how, int64_t depth, int count, uint32_t *words) {
+INLINE vf32 rows_to_int8(const encoding *how, int64_t depth, int count, uint32_t *words) {
     float *stage = how->stage;
     const float *smoothing = how->smoothing;
     bool right = how->right;
@@ -124,7 +129,8 @@ vf32 encode_rows(const encoding *how, int64_t row, int64_t depth, uint32_t *word
     int count = steps * word_values(arithmetic);
     decode_area(how->source, (matrix_area){row, depth, LANES, count}, how->stage, DECODE_SPAN);
     if (TILE_HAS_INT8 && arithmetic == HONE_PRECISION_INT8)
-        return rows_to_int8(how, depth, count, words);
+        return count == DECODE_SPAN ? rows_to_int8(how, depth, DECODE_SPAN, words)
+                                    : rows_to_int8(how, depth, count, words);
     float factor = how->factor;
     const float *values = how->stage;
     for (int lane = 0; lane < LANES; lane++, values += DECODE_SPAN, words += CHUNK_STEPS)
@@ -135,15 +141,13 @@ vf32 encode_rows(const encoding *how, int64_t row, int64_t depth, uint32_t *word
 }
 
 // The stage holds LANES lines: every LANES-th row from the area's first, then from its second, and so on.
-static void columns_to_int8(const encoding *how, matrix_area area, uint32_t *words, float *scales) {
+INLINE void columns_to_int8(const encoding *how, matrix_area area, uint32_t *words, float *scales) {
     int line_rows = area.rows / LANES;
     float *stage = how->stage;
     vf32 peaks[CHUNK_STEPS / LANES] = {0};
     for (int line = 0; line < LANES; line++) {
         float *values = stage + line * line_rows * CHUNK_STEPS;
-        cpu_rows spaced = rows_slice(*how->source, area.row + line, area.rows);
-        spaced.rows = divide_up(spaced.rows, LANES);
-        spaced.stride *= LANES;
+        cpu_rows spaced = rows_spaced(*how->source, area.row + line, LANES);
         decode_area(&spaced, (matrix_area){0, area.column, line_rows, area.columns}, values, CHUNK_STEPS);
         for (int column = 0; column < area.columns; column += LANES)
             peaks[column / LANES] =
@@ -169,7 +173,10 @@ void encode_columns(const encoding *how, int64_t depth, int64_t column, int colu
     int steps = chunk_steps(arithmetic, how->source->rows - depth);
     matrix_area area = {depth, column, steps * word_values(arithmetic), columns};
     if (TILE_HAS_INT8 && arithmetic == HONE_PRECISION_INT8) {
-        columns_to_int8(how, area, words, scales);
+        if (area.rows == DECODE_SPAN && columns == CHUNK_STEPS)
+            columns_to_int8(how, (matrix_area){depth, column, DECODE_SPAN, CHUNK_STEPS}, words, scales);
+        else
+            columns_to_int8(how, area, words, scales);
         return;
     }
     float factor = how->factor;

@@ -8,11 +8,11 @@
 typedef struct product_job {
     const matrix_product *product;
     thread_scratch threads;
-    int64_t thread_count;
     int64_t rows, columns;
-    // The first strips are cut into `parts` ranges of rows. Those left over when the threads have had
-    // equal shares are cut into `last_parts`.
-    int64_t first_strips, parts, last_parts;
+    // Each thread has a run of whole strips, cut into `parts` ranges of rows, and then some of the strips
+    // that are left over, which are cut into `last_parts`.
+    int64_t thread_count, whole_strips, parts, last_parts;
+    int64_t thread_tasks;
 } product_job;
 
 // One panel's pass over a task's rows.
@@ -110,9 +110,13 @@ INLINE void run_sweep(hone_precision arithmetic, const sweep *pass) {
         storing && product->addend.data ? fetch_list_of(&product->addend, pass->area) : (fetch_list){0};
     int share = upcoming.rows * TILE_ROWS / pass->area.rows + 1;
     for (int row = 0, rows = 0; row < pass->area.rows; row += rows) {
-        fetch_rows(&upcoming, share);
-        fetch_rows(&out, TILE_ROWS);
-        fetch_rows(&addend, TILE_ROWS);
+        fetch_rows(&upcoming, share, false);
+        fetch_rows(&out, TILE_ROWS, true);
+        fetch_rows(&addend, TILE_ROWS, false);
+        for (int i = 0; i < TILE_ROWS * CHUNK_STEPS; i += CACHE_LINE / 4) {
+            __builtin_prefetch(pass->left->words + (pass->place + row + TILE_ROWS) * CHUNK_STEPS + i);
+            __builtin_prefetch(pass->own->sums + row * PANEL_COLUMNS + i);
+        }
         int remaining = pass->area.rows - row;
         // Rows are padded to an even number. Two short tiles beat a whole one and a tiny one.
         rows = remaining == 7 || remaining == 8 || remaining <= 4 ? 4 : TILE_ROWS;
@@ -160,9 +164,12 @@ static fetch_list panel_source(const matrix_term *term, int64_t depth, matrix_ar
 }
 
 static matrix_area task_area(const product_job *job, int64_t task) {
-    int64_t first_tasks = job->first_strips * job->parts;
-    int64_t parts = task < first_tasks ? job->parts : job->last_parts;
-    int64_t index = task < first_tasks ? task : task - first_tasks + job->first_strips * parts;
+    int64_t thread = task / job->thread_tasks;
+    int64_t whole_tasks = job->whole_strips * job->parts;
+    int64_t past = task % job->thread_tasks - whole_tasks;
+    int64_t parts = past < 0 ? job->parts : job->last_parts;
+    int64_t index = past < 0 ? (thread + 1) * whole_tasks + past
+                             : (job->whole_strips * parts + past) * job->thread_count + thread;
     int64_t length = (int64_t)round_up(divide_up(job->rows, parts), LANES);
     int64_t row = index % parts * length;
     int64_t column = index / parts * PANEL_COLUMNS;
@@ -170,16 +177,15 @@ static matrix_area task_area(const product_job *job, int64_t task) {
                          (int)MIN(PANEL_COLUMNS, job->columns - column)};
 }
 
-// Threads take tasks in turn, more or less.
 static fetch_list next_task_source(const product_job *job, int64_t task) {
-    matrix_area area = task_area(job, task + job->thread_count);
+    matrix_area area = task_area(job, task + 1);
     return area.columns > 0 ? panel_source(job->product->terms, 0, area) : (fetch_list){0};
 }
 
 static void product_task(const void *shared, int64_t task, int thread) {
     const product_job *job = shared;
     sweep pass = {job, scratch_for(job->threads, thread), task_area(job, task), .first = true};
-    if (pass.area.rows <= 0)
+    if (pass.area.rows <= 0 || pass.area.columns <= 0)
         return;
     for (int i = 0; i < pass.area.columns; i += LANES)
         vec_store(pass.own->shifts + i,
@@ -213,12 +219,14 @@ void matrix_multiply(const matrix_work *work, const matrix_product *product) {
         return;
     }
     int64_t threads = pool_threads(work->pool);
-    product_job job = {product, work->threads, threads, product->terms[0].left.rows,
+    product_job job = {product, work->threads, product->terms[0].left.rows,
                        product->transposed ? product->out.rows : product->out.columns};
     int64_t strips = divide_up(job.columns, PANEL_COLUMNS);
     int64_t last_strips = strips % threads;
-    job.first_strips = strips - last_strips;
+    job.thread_count = threads;
+    job.whole_strips = (strips - last_strips) / threads;
     job.parts = divide_up(job.rows, MATRIX_ROWS);
     job.last_parts = MAX(job.parts, threads / MAX(last_strips, 1));
-    pool_run(work->pool, job.first_strips * job.parts + last_strips * job.last_parts, product_task, &job);
+    job.thread_tasks = job.whole_strips * job.parts + divide_up(last_strips * job.last_parts, threads);
+    pool_run(work->pool, threads * job.thread_tasks, product_task, &job);
 }
