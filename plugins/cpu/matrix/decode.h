@@ -13,14 +13,6 @@ static inline cpu_rows rows_slice(cpu_rows rows, int64_t first, int64_t count) {
     return rows;
 }
 
-// Row `first`, and every one that is a multiple of `apart` further on.
-static inline cpu_rows rows_spaced(cpu_rows rows, int64_t first, int64_t apart) {
-    rows = rows_slice(rows, first, rows.rows);
-    rows.rows = divide_up(rows.rows, apart);
-    rows.stride *= (size_t)apart;
-    return rows;
-}
-
 // A rectangle of a matrix. It may reach past the matrix's last row and column.
 typedef struct matrix_area {
     int64_t row, column;

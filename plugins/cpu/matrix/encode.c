@@ -147,7 +147,9 @@ INLINE void columns_to_int8(const encoding *how, matrix_area area, uint32_t *wor
     vf32 peaks[CHUNK_STEPS / LANES] = {0};
     for (int line = 0; line < LANES; line++) {
         float *values = stage + line * line_rows * CHUNK_STEPS;
-        cpu_rows spaced = rows_spaced(*how->source, area.row + line, LANES);
+        cpu_rows spaced = rows_slice(*how->source, area.row + line, area.rows);
+        spaced.rows = divide_up(spaced.rows, LANES);
+        spaced.stride *= LANES;
         decode_area(&spaced, (matrix_area){0, area.column, line_rows, area.columns}, values, CHUNK_STEPS);
         for (int column = 0; column < area.columns; column += LANES)
             peaks[column / LANES] =

@@ -31,7 +31,7 @@ void matrix_copy(const matrix_work *work, cpu_rows from, cpu_rows to) {
     matrix_run(work, divide_up(to.rows, COPY_ROWS), copy_task, &(copy_job){from, to});
 }
 
-enum { FEWEST_SAMPLES = 64, SUM_VECTORS = 4, SUM_COLUMNS = SUM_VECTORS * LANES };
+enum { SUM_VECTORS = 4, SUM_COLUMNS = SUM_VECTORS * LANES };
 
 // Sums SUM_COLUMNS columns from `first` on, or with `centres` their distances from those.
 INLINE void sum_columns(cpu_rows source, int64_t first, const vf32 *centres, vf32 sums[SUM_VECTORS]) {
@@ -97,10 +97,7 @@ static void smooth(matrix_work *work, matrix_left *left, encoding *how) {
     size_t padded = round_up(left->depth, INT8_PADDING);
     left->means = matrix_take(work, padded * sizeof(float));
     left->smoothing = matrix_take(work, padded * sizeof(float));
-    // Any means and spreads give the same product but for rounding, so a sample of the rows will do.
-    int64_t apart = MAX(left->rows / FEWEST_SAMPLES, 1);
-    cpu_rows sample = rows_spaced(*how->source, apart - 1, apart);
-    smooth_job job = {sample, left->means, left->smoothing, matrix_take(work, padded * sizeof(float))};
+    smooth_job job = {*how->source, left->means, left->smoothing, matrix_take(work, padded * sizeof(float))};
     matrix_run(work, (int64_t)padded / SUM_COLUMNS, smooth_task, &job);
     how->means = job.means;
     how->smoothing = job.inverses;
