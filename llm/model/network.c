@@ -1,5 +1,7 @@
 #include "llm/model/network_state.h"
 
+#include "llm/tokenizer/keys.h"
+
 hone_array *arrays_keep(array_list *list, hone_array *array, void *memory, hone_error *error) {
     if (array && LIST_PUSH(list, ((owned_array){array, memory}), error))
         return array;
@@ -41,6 +43,7 @@ network *network_new(const hone_model *model, hone_runtime *runtime, const netwo
     net->runtime = runtime;
     net->role = options->role;
     net->precision = options->precision;
+    net->bos = metadata_integer(&model->source->metadata, KEY_BOS, -1);
     net->packed.options.context = MAX(options->context, 1);
     placement_choose(net, options);
     if (weights_build(net, options, error) && attention_state_build(net, &net->packed, error))

@@ -103,9 +103,11 @@ typedef enum network_result {
     NETWORK_GRADIENTS, // losses, and the gradient of their sum by shares added to each group's
 } network_result;
 
-// The first tokens of a segment that has no prefix. Rounding in them upsets the whole sequence, so a pass
-// that is not in f32 computes them again, in f32.
-enum { NETWORK_OPENERS = 8 };
+// Openers are the first tokens of a segment that has no prefix. Rounding in them can upset the whole
+// sequence, so a pass that is not in f32 computes them again, in f32. BOS is a steady attention sink, and
+// needs none.
+enum { NETWORK_MOST_OPENERS = 8 };
+int network_openers(const network *net, const int32_t *ids, int length);
 
 typedef struct network_request {
     network_result result;

@@ -75,6 +75,7 @@ struct network {
     hone_runtime *runtime;
     network_role role;
     hone_precision precision;
+    int64_t bos; // -1 for none
     int devices[MODEL_MAX_LAYERS];
 
     layer_modules *base;  // as the model's file has them

@@ -18,11 +18,15 @@ static int round_count(const network *net, int count) {
     return (int)round_up((size_t)MAX(count, 1), (size_t)step);
 }
 
+int network_openers(const network *net, const int32_t *ids, int length) {
+    return ids[0] == net->bos ? 0 : MIN(length, NETWORK_MOST_OPENERS);
+}
+
 // None are needed where every device computes in f32.
 static int round_openers(const network *net, int count) {
     for (int device = 0; hone_runtime_device(net->runtime, device); device++)
         if (count > 0 && network_rounds(net, device))
-            return round_count(net, (int)round_up((size_t)count, NETWORK_OPENERS));
+            return round_count(net, (int)round_up((size_t)count, NETWORK_MOST_OPENERS));
     return 0;
 }
 
@@ -116,7 +120,8 @@ const network_pass *network_prepare(network *net, const network_request *request
 }
 
 // Copies the openers out of the inputs that the caller has filled in, as segments of their own.
-static void gather_openers(const planned_pass *entry) {
+static void gather_openers(const network *net) {
+    const planned_pass *entry = &net->plans[0];
     const network_pass *pass = &entry->pass;
     int32_t *opener_of = hone_plan_data(pass->plan, entry->values.opener_of);
     int32_t *ids = hone_plan_data(pass->plan, entry->values.openers.ids);
@@ -126,7 +131,8 @@ static void gather_openers(const planned_pass *entry) {
     for (int token = 0; opener_of && token < entry->size.tokens; token++) {
         const int32_t *own = pass->segments + token * HONE_SEGMENT_COLUMNS;
         int place = token - own[HONE_SEGMENT_BEGIN];
-        int length = MIN(own[HONE_SEGMENT_END] - own[HONE_SEGMENT_BEGIN], NETWORK_OPENERS);
+        int length =
+            network_openers(net, pass->ids + token - place, own[HONE_SEGMENT_END] - own[HONE_SEGMENT_BEGIN]);
         bool opens =
             !own[HONE_SEGMENT_PREFIX_END] && place < length && count - place + length <= entry->size.openers;
         opener_of[token] = opens ? count : -1;
@@ -145,7 +151,7 @@ static void gather_openers(const planned_pass *entry) {
 
 bool network_run(network *net, hone_error *error) {
     const planned_pass *entry = &net->plans[0];
-    gather_openers(entry);
+    gather_openers(net);
     if (!hone_plan_run(entry->pass.plan, error))
         return false;
     const model_settings *settings = &net->model->settings;
@@ -165,7 +171,7 @@ bool network_sum_gradients(network *net, bool with_pass, hone_error *error) {
             if (net->groups.items[i].decays == matrices)
                 arrays[count++] = net->groups.items[i].gradients;
     if (with_pass)
-        gather_openers(&net->plans[0]);
+        gather_openers(net);
     bool ok = arrays && hone_team_sum_arrays(net->runtime, with_pass ? net->plans[0].pass.plan : NULL, arrays,
                                              count, error);
     free(arrays);

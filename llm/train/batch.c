@@ -5,7 +5,7 @@
 
 enum {
     // A shorter one saves less than it costs attention, and would leave the borrower openers of its own.
-    SHORTEST_PREFIX = NETWORK_OPENERS,
+    SHORTEST_PREFIX = NETWORK_MOST_OPENERS,
     PASSES_SORTED = 16, // how much is read at once when only the loss is wanted
     CPU_PASS_TOKENS = 1024,
     GPU_PASS_TOKENS = 16384,
@@ -52,6 +52,7 @@ static bool add_row(batch *rows, const network *net, const hone_data *data, uint
             row.unlabelled = i;
         row.length = i + 1;
     }
+    row.openers = network_openers(net, ids, row.length);
     rows->tokens += sequence.length;
     rows->labelled += row.labelled;
     return LIST_PUSH(&rows->rows, row, error);
@@ -96,7 +97,7 @@ static size_t pack(batch_row *rows, size_t count, int room, network_request *req
             lender = row;
         request->tokens += row->length - row->shared;
         request->picks += row->labelled;
-        request->openers += row->shared ? 0 : MIN(row->length, NETWORK_OPENERS);
+        request->openers += row->shared ? 0 : row->openers;
     }
     return taken;
 }
@@ -140,7 +141,7 @@ const hone_plan *batch_plan_largest(network *net, const hone_data *data, network
     const hone_data_summary *summary = hone_data_summarize(data);
     request.tokens = (int)MIN((uint64_t)request.tokens, summary->tokens);
     request.picks = (int)MIN((uint64_t)request.tokens, summary->labelled);
-    request.openers = (int)MIN((uint64_t)request.tokens, NETWORK_OPENERS * summary->sequences);
+    request.openers = (int)MIN((uint64_t)request.tokens, NETWORK_MOST_OPENERS * summary->sequences);
     const network_pass *pass = network_prepare(net, &request, error);
     return pass ? pass->plan : NULL;
 }

@@ -16,7 +16,8 @@ typedef struct batch_row {
     int unlabelled;         // before the first target
     int labelled;
     int first_position;
-    int shared; // in its pass: how many tokens it borrows, from the last row before it that borrows none
+    int openers; // unless it borrows
+    int shared;  // in its pass: how many tokens it borrows, from the last row before it that borrows none
 } batch_row;
 
 // Starts zeroed.

@@ -51,6 +51,34 @@ def assert_same_as_each_row_alone(hone, model, rows):
     assert_close(together, expected, 1e-4)
 
 
+def test_only_rows_without_bos_have_their_first_tokens_computed_again(hone, model):
+    def launches(first, precision):
+        rows = [id_row([first, *random_ids(20, 0)])]
+        return train(hone, model, rows, "--steps", 1, "--precision", precision).done["launches"]["cpu"]
+
+    bos = tiny_models.END_OF_TEXT
+    assert launches(bos, "int8") == launches(bos + 1, "f32") < launches(bos + 1, "int8")
+
+
+def test_the_default_forward_is_int8_only_while_the_loss_is_known_to_be_high(hone, model):
+    if "computes in int8" not in hone("devices").out:
+        pytest.skip("this CPU has no int8")
+    rows = [id_row(random_ids(20, 0))]
+
+    def losses(*options):
+        steps = train(hone, model, rows, "-c", 20, "-b", 20, "--val-split", 0, *options).events("step")
+        return [step["loss"] for step in steps]
+
+    still = ["--steps", 2, "--lr", 1e-30]
+    default, int8 = losses(*still), losses(*still, "--precision", "int8")
+    assert default[0] != default[1] == int8[0] == int8[1]
+
+    losses("--steps", 100, "--lr", 0.02, "--targets", "all-linear,output")
+    still += ["--lora", (hone.folder / "out.gguf").rename(hone.folder / "sure.gguf")]
+    default, int8 = losses(*still), losses(*still, "--precision", "int8")
+    assert int8[1] != default[1] == default[0] < 1
+
+
 def test_passes_with_unequal_labels_give_the_gradient_of_one_pass(hone, model):
     rows = [id_row(random_ids(40, 0), 38), id_row(random_ids(33, 1), 1), id_row(random_ids(25, 2), 10, 15)]
     whole_loss, whole = gradient(hone, model, rows, "-ub", 4096)
