@@ -25,7 +25,7 @@ static void arrange(const gpu_job *job, few_parameters *p, int64_t runs) {
                                     : p->team > FEWEST_TEAM_ROWS && p->team >= 2 * runs)
         p->team /= 2;
     p->team_rows = MIN(p->team, (uint32_t)MOST_TEAM_ROWS);
-    while (p->team_rows > FEWEST_TEAM_ROWS && groups_for(p) < job->device->full_groups / 2)
+    while (p->team_rows > FEWEST_TEAM_ROWS && groups_for(p) < job->device->full_groups / 3)
         p->team_rows /= 2;
 }
 

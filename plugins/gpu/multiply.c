@@ -12,14 +12,14 @@ typedef struct method {
     uint32_t compiled_form; // the bits that the kernel has variants for
 } method;
 
-static method choose_method(const gpu_job *job) {
-    if (gpu_factor_type(job) != HONE_F32 && job->device->features & GPU_MATRIX_UNITS)
+static method choose_method(const gpu_job *job, gpu_factor a) {
+    if (a.values.type != HONE_F32 && job->device->features & GPU_MATRIX_UNITS)
         return (method){"multiply_tiled", UNITS_SIDE, ~0U};
-    return (method){gpu_factor_type(job) == HONE_F16 ? "multiply_half" : "multiply_plain", PLAIN_SIDE,
-                    MULTIPLY_NARROW};
+    bool halves = a.values.type == HONE_F16 && !a.transposed;
+    return (method){halves ? "multiply_half" : "multiply_plain", PLAIN_SIDE, MULTIPLY_NARROW};
 }
 
-// For one who can add only one of c and the addend.
+// For a product that can add only one of c and the addend.
 static void add_first(gpu_job *job, gpu_matrix *c, gpu_matrix *addend) {
     gpu_copy(job, *c, *addend, 1);
     c->adds = true;
@@ -51,7 +51,7 @@ static void split_sum(const gpu_job *job, multiply_parameters *p, int64_t tiles)
 // With `flipped`, c is the transpose of the product.
 static void multiply_by_kernel(gpu_job *job, gpu_matrix c, bool flipped, gpu_factor a, gpu_factor b,
                                float scale, gpu_matrix addend) {
-    method how = choose_method(job);
+    method how = choose_method(job, a);
     multiply_parameters p = {.rows = flipped ? c.columns : c.rows,
                              .columns = flipped ? c.rows : c.columns,
                              .depth = a.transposed ? a.values.rows : a.values.columns,
@@ -92,7 +92,7 @@ void gpu_multiply(gpu_job *job, gpu_matrix c, gpu_factor a, gpu_factor b, float 
         add_first(job, &c, &addend);
     size_t scratch = job->scratch_used;
     // Tiles are narrow, but never low.
-    if (a.transposed && !addend.rows && c.rows < c.columns && c.rows <= choose_method(job).side / 2)
+    if (a.transposed && !addend.rows && c.rows < c.columns && c.rows <= choose_method(job, a).side / 2)
         multiply_by_kernel(job, c, true, b, a, scale, addend);
     else
         multiply_by_kernel(job, c, false, a, b, scale, addend);

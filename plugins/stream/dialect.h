@@ -59,6 +59,17 @@ DEVICE quad load_u128(view v, uint32_t byte) {
     return *(const quad *)view_address(v, byte);
 }
 
+// nvcc would cut a plain load down to the words that each caller uses.
+DEVICE quad load_constant_u128(view v, uint32_t byte) {
+#ifdef __CUDACC__
+    quad words;
+    load_read_only(words.at, view_address(v, byte));
+    return words;
+#else
+    return load_u128(v, byte);
+#endif
+}
+
 DEVICE void store_u16(view v, uint32_t byte, uint32_t value) {
     *(uint16_t *)view_address(v, byte) = (uint16_t)value;
 }

@@ -38,6 +38,12 @@ DEVICE float power_of_two(float exponent) {
 }
 #define exp2f power_of_two
 
+DEVICE void load_read_only(uint32_t words[4], const void *address) {
+    asm("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+        : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+        : "l"(__cvta_generic_to_global(address)));
+}
+
 DEVICE int32_t dot_bytes(uint32_t a, uint32_t b, int32_t sum) {
     return __dp4a((int32_t)a, (int32_t)b, sum);
 }

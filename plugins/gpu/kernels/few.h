@@ -7,7 +7,7 @@
 #include "plugins/gpu/kernels/interface.h"
 
 CONSTANT(BLOCK_RUN_VALUES, 32); // a run of a quantised weight; that of another is an octet
-CONSTANT(FEWEST_TEAM_ROWS, 2);
+CONSTANT(FEWEST_TEAM_ROWS, 4);
 CONSTANT(MOST_TEAM_ROWS, 16);
 
 STRUCT(few_part) {
@@ -36,24 +36,22 @@ DEVICE void sum_runs(few_parameters p, few_part part, uint32_t variant, bool int
                      uint32_t first_row) {
     uint32_t run = variant == HONE_F32 ? OCTET : BLOCK_RUN_VALUES;
     uint32_t teams = GROUP_THREADS / p.team;
+    // The rows of a batch have no branch between them, so all their loads are under way together.
+    uint32_t batch = integers ? FEWEST_TEAM_ROWS : FEWEST_TEAM_ROWS / 2u;
     for (uint32_t i = 0u; i < p.team_rows; i++)
         few_sums[i * GROUP_THREADS + THREAD] = 0.0f;
     for (uint32_t column = THREAD % p.team * run; column < part.columns; column += p.team * run) {
         held_run held =
             hold_run(variant, integers, x, part.x_first + GROUP % p.tokens * part.columns + column,
                      part.columns - column);
-        // Rows go in pairs, with no branch between them, to have twice the loads under way.
-        for (uint32_t i = 0u; i < p.team_rows; i += FEWEST_TEAM_ROWS) {
+        for (uint32_t i = 0u; i < p.team_rows; i += batch) {
             float products[FEWEST_TEAM_ROWS];
-            UNROLL
-            for (uint32_t j = 0u; j < FEWEST_TEAM_ROWS; j++) {
+            EACH_BELOW (j, batch, FEWEST_TEAM_ROWS) {
                 uint32_t row = smaller(first_row + (i + j) * teams + THREAD / p.team, part.rows - 1u);
                 products[j] = run_product(variant, integers, held, weight, row, part.columns, column);
             }
-            UNROLL
-            for (uint32_t j = 0u; j < FEWEST_TEAM_ROWS; j++) {
+            EACH_BELOW (j, batch, FEWEST_TEAM_ROWS)
                 few_sums[(i + j) * GROUP_THREADS + THREAD] += products[j];
-            }
         }
     }
 }

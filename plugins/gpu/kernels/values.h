@@ -13,6 +13,12 @@ HONE_TYPES(TYPE_CONSTANT)
     UNROLL                                                                                                   \
     for (uint32_t i = 0u; i < OCTET; i++) // NOLINT(bugprone-macro-parentheses)
 
+// A loop whose count is known only once the variant is.
+#define EACH_BELOW(i, count, most)                                                                           \
+    UNROLL                                                                                                   \
+    for (uint32_t i = 0u; i < (most); i++) /* NOLINT(bugprone-macro-parentheses) */                          \
+        if ((i) < (count))
+
 STRUCT(octet) {
     float at[OCTET];
 };

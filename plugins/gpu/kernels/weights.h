@@ -23,7 +23,7 @@ DEVICE uint32_t block_alignment(view block) {
 // the compiler makes one of those that neighbouring words have in common.
 DEVICE uint32_t block_word(view block, uint32_t offset, uint32_t index, uint32_t count) {
     if (block_alignment(block) == 16u) {
-        quad words = load_u128(view_at(block, offset), index / 4u * 16u);
+        quad words = load_constant_u128(view_at(block, offset), index / 4u * 16u);
         uint32_t even = index % 4u < 2u ? words.at[0] : words.at[2];
         uint32_t odd = index % 4u < 2u ? words.at[1] : words.at[3];
         return index % 2u == 0u ? even : odd;

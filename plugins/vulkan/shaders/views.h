@@ -66,6 +66,8 @@ quad load_u128(view v, uint byte) {
     return quad(uint[4](value.x, value.y, value.z, value.w));
 }
 
+#define load_constant_u128 load_u128
+
 void store_u32(view v, uint byte, uint value) {
     IN_SLOT(STORE_WORD, 4u)
 }

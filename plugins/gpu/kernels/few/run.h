@@ -114,10 +114,7 @@ DEVICE float run_product(uint32_t variant, bool integers, held_run held, view we
         view_at(weight, (row * (columns / format.elements) + column / format.elements) * format.bytes);
     uint32_t run = column % format.elements / BLOCK_RUN_VALUES;
     uint32_t groups = format.group < BLOCK_RUN_VALUES ? 2u : 1u;
-    UNROLL
-    for (uint32_t i = 0u; i < 2u; i++) {
-        if (i >= groups)
-            continue;
+    EACH_BELOW (i, groups, 2u) {
         uint32_t group = run * groups + i;
         sum += group_scale(variant, block, group) *
                code_product(variant, integers, held, block, run, 4u * i, 8u / groups);

@@ -1,19 +1,21 @@
 // The product without matrix units. A thread sums an octet of four rows, or of one where the tile is narrow,
 // and loads the next step's operands while it works on this one's.
 //
-// With HALF_ARITHMETIC each step is summed in f16, and only the steps in f32. The operands are then made
-// small enough that a step's sum cannot overflow.
+// With HALF_ARITHMETIC each step is summed in f16, and only the steps in f32. Both operands are kept below
+// 32, so that a step's sum cannot overflow. That leaves too little range for one scale to suit every token,
+// so each row of `a`, which is never transposed there, gets its own at each step.
 #include "plugins/gpu/kernels/multiply/task.h"
+#include "plugins/gpu/kernels/reduce.h"
 
 #ifdef HALF_ARITHMETIC
 #define multiply_half multiply_plain
 #define plain_term float16_t
-#define PLAIN_SHRINK (1.0f / 1024.0f)
-#define to_term(value) float16_t((value)*PLAIN_SHRINK)
+#define to_term float16_t
+#define B_SHRINK (32.0f / to_float(2u << RANGE_EXPONENT))
+SHARED float plain_row_units[PLAIN_SIDE];
 #else
 #define plain_term float
-#define PLAIN_SHRINK 1.0f
-#define to_term(value) (value)
+#define to_term to_float
 #endif
 
 CONSTANT(PLAIN_ROWS, 4);
@@ -82,9 +84,7 @@ DEVICE plain_sums plain_step(plain_sums sums, uint32_t rows, uint32_t row, uint3
         plain_four high = plain_lines[plain_index(1u, term, column / 4u + 1u)];
         if (rows == 1u)
             a.at[0] = plain_lines[plain_index(0u, term, row / 4u)].at[row % 4u];
-        EACH_PLAIN_ROW (r) {
-            if (r >= rows)
-                continue;
+        EACH_BELOW (r, rows, PLAIN_ROWS) {
 #ifdef HALF_ARITHMETIC
             partial[r][0] += a.at[r] * f16vec4(low.at[0], low.at[1], low.at[2], low.at[3]);
             partial[r][1] += a.at[r] * f16vec4(high.at[0], high.at[1], high.at[2], high.at[3]);
@@ -95,13 +95,26 @@ DEVICE plain_sums plain_step(plain_sums sums, uint32_t rows, uint32_t row, uint3
         }
     }
 #ifdef HALF_ARITHMETIC
-    EACH_PLAIN_ROW (r) {
+    EACH_BELOW (r, rows, PLAIN_ROWS) {
         EACH_OF_OCTET (i)
-            sums.row[r].at[i] += float(partial[r][i / 4u][i % 4u]);
+            sums.row[r].at[i] += float(partial[r][i / 4u][i % 4u]) * plain_row_units[row + r];
     }
 #endif
     return sums;
 }
+
+#ifdef HALF_ARITHMETIC
+// Two neighbouring threads have a row.
+DEVICE octet shrink_row(octet values) {
+    float largest = 1e-10f;
+    EACH_OF_OCTET (i)
+        largest = fmaxf(largest, fabsf(values.at[i]));
+    float unit = bits_float(float_bits(team_maximum(largest, 2u)) & 0x7f800000u) * (2.0f / 32.0f);
+    if (THREAD % 2u == 0u)
+        plain_row_units[THREAD / 2u] = unit / B_SHRINK;
+    return scale_octet(values, 1.0f / unit);
+}
+#endif
 
 KERNEL void multiply_plain(multiply_parameters p, uint32_t variant, view a, view b, view a_largest,
                            view b_largest, view addend, view c) {
@@ -122,11 +135,15 @@ KERNEL void multiply_plain(multiply_parameters p, uint32_t variant, view a, view
         if (step > task.begin)
             sums = plain_step(sums, rows, row, column);
         barrier();
+#ifdef HALF_ARITHMETIC
+        next_a = shrink_row(next_a);
+        next_b = scale_octet(next_b, B_SHRINK);
+#endif
         plain_put(0u, a_transposed, PLAIN_SIDE, next_a);
         plain_put(1u, b_transposed, width, next_b);
         barrier();
     }
-    float factor = p.scale / (PLAIN_SHRINK * PLAIN_SHRINK) * range_unit(a_largest) * range_unit(b_largest);
+    float factor = p.scale * range_unit(a_largest) * range_unit(b_largest);
     for (uint32_t done = 0u; done < rows; done++) {
         store_product(p, task, addend, c, row + done, column, sums.row[0], factor);
         EACH_PLAIN_ROW (r)

@@ -18,12 +18,6 @@ CONSTANT(TILED_OPERAND_QUADS, UNITS_SIDE *(UNITS_STEP / OCTET + 1));
 
 SHARED tile_quad tiled_quads[TILED_STAGES * 2 * TILED_OPERAND_QUADS];
 
-// A loop whose count is known only once the variant is.
-#define EACH_BELOW(i, count, most)                                                                           \
-    UNROLL                                                                                                   \
-    for (uint32_t i = 0u; i < (most); i++) /* NOLINT(bugprone-macro-parentheses) */                          \
-        if ((i) < (count))
-
 // What a step takes of an operand: `extent` x UNITS_STEP values, which shared memory holds as they are
 // stored.
 STRUCT(tiled_operand) {
