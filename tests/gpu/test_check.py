@@ -31,12 +31,15 @@ def test_products_are_right_with_the_other_matrix_units_and_with_none(hone, card
 
 
 @pytest.mark.parametrize("op", PRODUCTS)
-@pytest.mark.parametrize(
-    ("card", "precision"), [("sm_90", "bf16"), ("sm_75", "bf16"), ("gfx1151", "bf16"), ("sm_90", "f32")]
-)
+@pytest.mark.parametrize(("card", "precision"), [("sm_90", "bf16"), ("gfx1151", "bf16"), ("sm_90", "f32")])
 def test_products_are_right_through_the_vendors_library(hone, card, precision, op):
     ran = kernels_of_a_clean_check(on(hone, card, blas=1), "-o", op, "--precision", precision)
     assert "vendor_product" in ran
+
+
+def test_products_that_the_vendors_library_declines_are_left_to_our_kernels(hone):
+    turing = on(hone, "sm_75", blas=1)  # which has no bf16
+    assert "vendor_product" not in kernels_of_a_clean_check(turing, "-o", "head_loss", "--precision", "bf16")
 
 
 @pytest.mark.parametrize(
