@@ -51,9 +51,9 @@ static inline int64_t divide_up(int64_t value, int64_t divisor) {
     return (value + divisor - 1) / divisor;
 }
 
-// In values, of a type that is not quantised.
+// In values, of F32, F16 or BF16.
 static inline uint32_t gpu_stride(gpu_matrix matrix) {
-    return matrix.stride / hone_type_describe(matrix.type).block_bytes;
+    return matrix.stride / (matrix.type == HONE_F32 ? sizeof(float) : sizeof(uint16_t));
 }
 
 // The variant of a kernel that reads weights: their type if that is quantised, and else F32.
