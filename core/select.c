@@ -34,20 +34,26 @@ static bool tell_once(hone_runtime *runtime, device *asked, const hone_op *op, c
     return LIST_PUSH(&asked->lacking, op, error);
 }
 
+// A backward may rely on what only its own forward keeps, so all of a node's steps move together.
 static bool select_kernel(schedule *self, step *wanted, hone_error *error) {
-    device *asked = wanted->device;
+    device *asked = wanted->device, *cpu = self->runtime->cpu;
     const hone_op *op = wanted->node->op;
     const char *why;
     const char *why_not_cpu;
     wanted->kernel = find_kernel(self, wanted, &why);
     if (wanted->kernel)
         return true;
-    wanted->device = self->runtime->cpu;
-    wanted->kernel = wanted->device ? find_kernel(self, wanted, &why_not_cpu) : NULL;
-    if (wanted->kernel)
-        return tell_once(self->runtime, asked, op, why, error);
-    return HONE_FAIL(error, HONE_UNSUPPORTED, "%s:%d %s for %s%s", asked->use.plugin, asked->use.index, why,
-                     op->name, wanted->device ? "" : ", and the CPU plugin is not installed");
+    for (step *at = self->steps.items; at < self->steps.items + self->steps.count; at++) {
+        if (at->node != wanted->node)
+            continue;
+        at->device = cpu;
+        at->kernel = cpu ? find_kernel(self, at, &why_not_cpu) : NULL;
+        if (!at->kernel)
+            return HONE_FAIL(error, HONE_UNSUPPORTED, "%s:%d %s for %s%s", asked->use.plugin,
+                             asked->use.index, why, op->name,
+                             cpu ? "" : ", and the CPU plugin is not installed");
+    }
+    return tell_once(self->runtime, asked, op, why, error);
 }
 
 static bool add_scratch(schedule *self, step *user, hone_error *error) {
@@ -64,10 +70,10 @@ static bool add_scratch(schedule *self, step *user, hone_error *error) {
 }
 
 bool schedule_select_kernels(schedule *self, hone_error *error) {
-    for (size_t i = 0; i < self->steps.count; i++) {
-        step *at = &self->steps.items[i];
-        if (at->node && !(select_kernel(self, at, error) && add_scratch(self, at, error)))
-            return false;
-    }
-    return true;
+    bool ok = true;
+    for (size_t i = 0; ok && i < self->steps.count; i++)
+        ok = !self->steps.items[i].node || select_kernel(self, &self->steps.items[i], error);
+    for (size_t i = 0; ok && i < self->steps.count; i++)
+        ok = !self->steps.items[i].node || add_scratch(self, &self->steps.items[i], error);
+    return ok;
 }

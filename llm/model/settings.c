@@ -152,7 +152,9 @@ static void read_rope(reader *in, model_settings *settings) {
     local.base = read_number(in, ".rope.freq_base_swa", local.base, 2, 1e15);
     settings->rope[ROPE_GLOBAL] = rope;
     settings->rope[ROPE_LOCAL] = local;
-    settings->rope[ROPE_NONE] = (rope_settings){.size = 2, .base = 2, .stretch = INFINITY, .magnitude = 1};
+    // Turns by nothing. Eight pairs keep a GPU's loads aligned.
+    settings->rope[ROPE_NONE] =
+        (rope_settings){.size = MIN(rope.size, 16), .base = 2, .stretch = INFINITY, .magnitude = 1};
 }
 
 static bool is_nth(int layer, int period) {

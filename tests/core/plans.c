@@ -202,6 +202,25 @@ static void an_op_that_a_device_lacks_runs_on_the_cpu_and_is_named_once(void **s
     assert_int_equal(count_notes("runs on the CPU"), 1);
 }
 
+static int launches_on_first(const char *devices) {
+    chain self = make_chain(devices, 1, 2);
+    hone_plan *plan = try_plan(&self, 0);
+    assert_ok(plan);
+    int launches = hone_plan_cost_on(plan, 0)->launches;
+    hone_plan_free(plan);
+    free_chain(&self);
+    return launches;
+}
+
+static void a_forward_follows_its_backward_to_the_cpu(void **state) {
+    (void)state;
+    far_state()->refuses_backward = true;
+    int launches = launches_on_first(FAR "," NEAR);
+    far_state()->refuses_backward = false;
+    assert_int_equal(launches, launches_on_first("{\"plugin\": \"far\", \"no_wave\": true}," NEAR));
+    assert_true(launches < launches_on_first(FAR "," NEAR));
+}
+
 static void a_capture_that_fails_at_any_call_runs_once_and_says_so_once(void **state) {
     (void)state;
     outcome expected = run_chain(make_chain("{\"plugin\": \"far\", \"graph_capture\": false}", 1, 2), 4);
@@ -324,6 +343,7 @@ int main(void) {
         cmocka_unit_test(nothing_below_the_first_trained_array_has_a_backward),
         cmocka_unit_test(any_split_over_devices_gives_the_same_bits),
         cmocka_unit_test(an_op_that_a_device_lacks_runs_on_the_cpu_and_is_named_once),
+        cmocka_unit_test(a_forward_follows_its_backward_to_the_cpu),
         cmocka_unit_test(a_capture_that_fails_at_any_call_runs_once_and_says_so_once),
         cmocka_unit_test(a_replay_that_fails_is_an_error_and_is_not_repeated),
         cmocka_unit_test(plans_share_an_arena_and_survive_its_growth),

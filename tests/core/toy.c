@@ -109,8 +109,7 @@ KERNEL(total)
 KERNEL(bump)
 
 static bool takes_wave(void *device, const hone_launch *launch) {
-    (void)launch;
-    return !((toy_device *)device)->no_wave;
+    return !((toy_device *)device)->no_wave && !(launch->backward && toy.refuses_backward);
 }
 
 static size_t product_scratch(void *device, const hone_launch *launch) {

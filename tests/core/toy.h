@@ -12,7 +12,8 @@ enum { PRODUCT_BOOST };
 typedef struct toy_state {
     int fail_at_call; // counts down over begin_capture, captured launches and end_capture; 1 fails
     bool fail_replay;
-    bool unsupported; // open says so of every device
+    bool refuses_backward; // of "wave"
+    bool unsupported;      // open says so of every device
     int allocations;
     int live_buffers;
     int uploads;

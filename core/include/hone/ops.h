@@ -52,7 +52,8 @@ enum { HONE_SILU, HONE_GELU };
 
 // "linear": up to three projections of one x. For projection p, with its own inputs and scale:
 //     low_p = x lora_a^T        y_p = x weight^T + bias + lora_scale * low_p lora_b^T
-// and y_0 also gets the addend. low_p is F32, is there only for the backward, and has no gradient.
+// and y_0 also gets the addend. low_p is F32 and has no gradient. It is there only for the same plugin's
+// backward, so a kernel may leave it unwritten.
 // SENSITIVE changes no formula. It keeps the forward out of int8, whatever the precision.
 enum { HONE_LINEAR_PROJECTIONS = 3 };
 enum {
