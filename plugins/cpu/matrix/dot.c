@@ -61,6 +61,9 @@ typedef struct dot_block {
     int64_t depth; // padded
     vf32 (*sums)[LANES];
     bool adds; // to the sums, in place of setting them
+    // Decoded rows ask for those that follow a little at each step, as large bursts are partly lost.
+    const char *ahead;
+    int64_t pace;
 } dot_block;
 
 INLINE void fetch_ahead(const void *place, int bytes) {
@@ -207,18 +210,20 @@ INLINE void add_typed_rows(hone_type type, int rows, dot_block job) {
 }
 
 // Adds `rows` of the left, from `row` on, times TILE_VECTORS decoded rows, which are DECODE_SPAN apart.
-INLINE void add_decoded_tile(int rows, const dot_block *job, int row, const float *stage, int first,
+INLINE void add_decoded_tile(int rows, dot_block *job, int row, const float *stage, int first,
                              int count) {
     const float *values = job->values + row * job->depth;
     vf32 sums[ROWS_AT_ONCE][TILE_VECTORS];
     UNROLLED_FOR (int i = 0; i < rows; i++)
         UNROLLED_FOR (int j = 0; j < TILE_VECTORS; j++)
             sums[i][j] = job->adds ? job->sums[row + i][first + j] : (vf32){0};
-    for (int step = 0; step < count; step += LANES)
+    for (int step = 0; step < count; step += LANES, job->ahead += job->pace) {
+        fetch_line(job->ahead, false);
         UNROLLED_FOR (int i = 0; i < rows; i++)
             UNROLLED_FOR (int j = 0; j < TILE_VECTORS; j++)
                 sums[i][j] = vec_fma(vec_load(values + i * job->depth + step),
                                      vec_load(stage + (first + j) * DECODE_SPAN + step), sums[i][j]);
+    }
     UNROLLED_FOR (int i = 0; i < rows; i++)
         UNROLLED_FOR (int j = 0; j < TILE_VECTORS; j++)
             job->sums[row + i][first + j] = sums[i][j];
@@ -227,12 +232,13 @@ INLINE void add_decoded_tile(int rows, const dot_block *job, int row, const floa
 // In f32, with each piece of the right decoded once for all the left's rows.
 static void add_decoded(int rows, dot_block job) {
     float stage[LANES * DECODE_SPAN] __attribute__((aligned(CACHE_LINE)));
+    int64_t steps = divide_up(job.right->columns, LANES) * (rows / ROWS_AT_ONCE + rows % ROWS_AT_ONCE);
+    job.ahead = rows_at(job.right, job.first + job.count);
+    job.pace = divide_up(TILE_VECTORS * (int64_t)job.right->stride, steps);
     for (int64_t column = 0; column < job.right->columns; column += DECODE_SPAN) {
         int count = (int)round_up(MIN(DECODE_SPAN, job.right->columns - column), LANES);
         decode_area(job.right, (matrix_area){job.first, column, LANES, count}, stage, DECODE_SPAN);
-        fetch_list next = fetch_list_of(job.right, (matrix_area){job.first + LANES, column, LANES, count});
         for (int first = 0; first < LANES; first += TILE_VECTORS) {
-            fetch_rows(&next, TILE_VECTORS, false);
             int row = 0;
             for (; row + ROWS_AT_ONCE <= rows; row += ROWS_AT_ONCE)
                 add_decoded_tile(ROWS_AT_ONCE, &job, row, stage, first, count);

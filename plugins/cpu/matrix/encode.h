@@ -9,7 +9,7 @@
 
 #include "decode.h"
 
-enum { CHUNK_STEPS = 64, INT8_PADDING = 64, BYTE_LIMIT = 127 };
+enum { CHUNK_STEPS = 64, INT8_PADDING = 64, BYTE_LIMIT = 127, LINE_WORDS = CACHE_LINE / 4 };
 enum { SQUARE_WORDS = CHUNK_STEPS * CHUNK_STEPS, STAGE_FLOATS = 4 * SQUARE_WORDS };
 
 INLINE int chunk_depth(hone_precision arithmetic) {

@@ -113,7 +113,8 @@ INLINE void run_sweep(hone_precision arithmetic, const sweep *pass) {
         fetch_rows(&upcoming, share, false);
         fetch_rows(&out, TILE_ROWS, true);
         fetch_rows(&addend, TILE_ROWS, false);
-        for (int i = 0; i < TILE_ROWS * CHUNK_STEPS; i += CACHE_LINE / 4) {
+        // The next tile's operand, and this one's totals.
+        for (int i = 0; i < TILE_ROWS * CHUNK_STEPS; i += LINE_WORDS) {
             __builtin_prefetch(pass->left->words + (pass->place + row + TILE_ROWS) * CHUNK_STEPS + i);
             __builtin_prefetch(pass->own->sums + row * PANEL_COLUMNS + i);
         }

@@ -138,7 +138,7 @@ static void pack_rows_task(const void *shared, int64_t task, int thread) {
                 fetch_list_of(how.source, (matrix_area){task * LANES, depth + deep, LANES, deep});
             fetch_rows(&next, LANES, false);
         }
-        for (int i = 0; i < LANES * CHUNK_STEPS; i += CACHE_LINE / 4)
+        for (int i = 0; i < LANES * CHUNK_STEPS; i += LINE_WORDS)
             fetch_line(words + i, true);
         vf32 scales = encode_rows(&how, task * LANES, depth, words);
         if (TILE_HAS_INT8 && how.arithmetic == HONE_PRECISION_INT8) {
