@@ -54,7 +54,8 @@ static inline fetch_list fetch_list_of(const cpu_rows *matrix, matrix_area area)
                         (int)MIN(area.rows, matrix->rows - area.row)};
 }
 
-// Another core may hold a line that is to be written. Asking for it as a reader would leave that wait for later.
+// Another core may hold a line that is to be written. Asking for it as a reader would leave that wait for
+// later.
 INLINE void fetch_line(const void *place, bool to_write) {
     if (to_write)
         __builtin_prefetch(place, 1, 2);

@@ -210,8 +210,7 @@ INLINE void add_typed_rows(hone_type type, int rows, dot_block job) {
 }
 
 // Adds `rows` of the left, from `row` on, times TILE_VECTORS decoded rows, which are DECODE_SPAN apart.
-INLINE void add_decoded_tile(int rows, dot_block *job, int row, const float *stage, int first,
-                             int count) {
+INLINE void add_decoded_tile(int rows, dot_block *job, int row, const float *stage, int first, int count) {
     const float *values = job->values + row * job->depth;
     vf32 sums[ROWS_AT_ONCE][TILE_VECTORS];
     UNROLLED_FOR (int i = 0; i < rows; i++)

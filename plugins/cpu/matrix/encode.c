@@ -169,6 +169,17 @@ INLINE void columns_to_int8(const encoding *how, matrix_area area, uint32_t *wor
                                          inverses[column / LANES], true));
 }
 
+// BF16 that stays so needs no stage.
+static void interleave_rows(cpu_rows source, int steps, uint32_t *words) {
+    for (int step = 0; step < steps; step++, words += CHUNK_STEPS) {
+        const uint16_t *first = rows_at(&source, 2 * step);
+        const uint16_t *second = rows_at(&source, 2 * step + 1);
+        UNROLLED_FOR (int i = 0; i < CHUNK_STEPS; i += LANES)
+            vec_store(words + i, (vf32)(halves_widen(halves_load(first + i, LANES)) |
+                                        halves_widen(halves_load(second + i, LANES)) << 16));
+    }
+}
+
 void encode_columns(const encoding *how, int64_t depth, int64_t column, int columns, uint32_t *words,
                     float *scales) {
     hone_precision arithmetic = how->arithmetic;
@@ -182,8 +193,14 @@ void encode_columns(const encoding *how, int64_t depth, int64_t column, int colu
         return;
     }
     float factor = how->factor;
+    const cpu_rows *source = how->source;
+    if (TILE_HAS_BF16 && arithmetic == HONE_PRECISION_BF16 && source->type == HONE_BF16 && factor == 1 &&
+        depth + area.rows <= source->rows && column + CHUNK_STEPS <= source->columns) {
+        interleave_rows(rows_from(*source, depth, column), steps, words);
+        return;
+    }
     const float *stage = how->stage;
-    decode_area(how->source, area, how->stage, CHUNK_STEPS);
+    decode_area(source, area, how->stage, CHUNK_STEPS);
     for (int first = 0; first < steps * CHUNK_STEPS; first += CHUNK_STEPS)
         for (int i = first; i < first + columns; i += LANES)
             if (TILE_HAS_BF16 && arithmetic == HONE_PRECISION_BF16)
