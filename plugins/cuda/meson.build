@@ -26,7 +26,7 @@ cuda_image = custom_target('cuda-kernels', input: stream_entries, output: 'kerne
   command: [nvcc, '--fatbin', '-x', 'cu', '--threads', '0', cuda_flags, stream_device_include,
     '--diag-suppress', '177', # a function that no kernel of this architecture uses
     '-prec-div=false', '-prec-sqrt=false', # two units in the last place, which is all that Vulkan promises too
-    '-Xptxas', '--warn-on-spills,--warn-on-local-memory-usage',
+    get_option('werror') ? ['-Xptxas', '--warn-on-spills,--warn-on-local-memory-usage'] : [],
     '-Xfatbin', '-compress-all', '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'])
 
 cuda_plugin = shared_module('hone-cuda', 'vendor.c', stream_sources,

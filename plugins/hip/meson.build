@@ -22,7 +22,7 @@ foreach name : get_option('amd_architectures')
     command: [hip_clang, '-x', 'hip', '--offload-device-only', '--offload-arch=' + name, '--no-gpu-bundle-output',
       '-nogpulib', '-nogpuinc', '-nostdlibinc', '-ffreestanding', '-mcode-object-version=5', '-O3',
       '-fno-hip-fp32-correctly-rounded-divide-sqrt', # as for CUDA
-      '-fno-strict-aliasing', '-Wframe-larger-than=0', stream_device_include,
+      get_option('werror') ? ['-Wframe-larger-than=0'] : [], '-fno-strict-aliasing', stream_device_include,
       '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'])
   hip_objects += object
   hip_targets += 'hipv4-amdgcn-amd-amdhsa--' + name
