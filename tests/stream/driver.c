@@ -146,6 +146,7 @@ static void two_gpus_take_turns_on_a_thread_that_did_not_open_them(void **state)
 }
 
 enum { ROWS = 3, COLUMNS = 5, DEPTH = 7, STRIDE = 8, VALUES = STRIDE * STRIDE + 1 };
+enum { NOTHING, OWN_VALUES, ADDEND, TERMS }; // what is added to the product
 
 static gpu_matrix rectangle(hone_address address, int rows, int columns, bool transposed) {
     return (gpu_matrix){address,
@@ -157,7 +158,7 @@ static gpu_matrix rectangle(hone_address address, int rows, int columns, bool tr
 }
 
 // a, b and c start with the same small whole numbers, so sums are exact. `shift` misaligns a.
-static void check_product(const fixture *self, bool a_transposed, bool b_transposed, bool adds, int shift) {
+static void check_product(const fixture *self, bool a_transposed, bool b_transposed, int term, int shift) {
     gpu_device *gpu = self->devices[1];
     hone_error error;
     float values[VALUES];
@@ -167,13 +168,15 @@ static void check_product(const fixture *self, bool a_transposed, bool b_transpo
     hone_address input = put(self, gpu, values, sizeof values);
     hone_address output = put(self, gpu, values, sizeof values);
     gpu_product product = {
-        rectangle((hone_address){input.buffer, shift * sizeof(float)}, ROWS, DEPTH, a_transposed),
-        rectangle(input, COLUMNS, DEPTH, b_transposed),
-        rectangle(output, ROWS, COLUMNS, false),
-        a_transposed,
-        b_transposed,
-        2};
-    product.c.adds = adds;
+        .a = rectangle((hone_address){input.buffer, shift * sizeof(float)}, ROWS, DEPTH, a_transposed),
+        .b = rectangle(input, COLUMNS, DEPTH, b_transposed),
+        .c = rectangle(output, ROWS, COLUMNS, false),
+        .a_transposed = a_transposed,
+        .b_transposed = b_transposed,
+        .scale = 2};
+    product.c.adds = term == OWN_VALUES;
+    if (term == ADDEND)
+        product.addend = rectangle((hone_address){input.buffer, sizeof(float)}, ROWS, COLUMNS, false);
     assert_true(gpu->takes_product(gpu, &product));
     assert_ok(gpu->multiply(gpu, &product, &error) &&
               self->driver.download(gpu, c, output, sizeof c, &error) && finish(self, gpu, &error));
@@ -181,7 +184,7 @@ static void check_product(const fixture *self, bool a_transposed, bool b_transpo
         int row = i / STRIDE;
         int column = i % STRIDE;
         bool inside = row < ROWS && column < COLUMNS;
-        float expected = adds || !inside ? values[i] : 0;
+        float expected = !inside || term == OWN_VALUES ? values[i] : term == ADDEND ? values[i + 1] : 0;
         for (int k = 0; inside && k < DEPTH; k++)
             expected += 2 * values[shift + (a_transposed ? k * STRIDE + row : row * STRIDE + k)] *
                         values[b_transposed ? k * STRIDE + column : column * STRIDE + k];
@@ -195,8 +198,8 @@ static void the_vendors_product_is_right_in_every_form(void **state) {
     const fixture *self = *state;
     bool has_library = ((gpu_device *)self->devices[1])->multiply != NULL;
     assert_int_equal(has_library, strncmp(CARD, "gfx10", 5) != 0);
-    for (int form = 0; has_library && form < 16; form++)
-        check_product(self, form & 1, form & 2, form & 4, form / 8);
+    for (int form = 0; has_library && form < 8 * TERMS; form++)
+        check_product(self, form & 1, form & 2, form / 8, form / 4 % 2);
 }
 
 int main(void) {
