@@ -11,7 +11,7 @@ bool vendor_identify(const stream_card *card, hone_device_info *info, hone_error
         return HONE_FAIL(error, HONE_UNSUPPORTED,
                          "%s has compute capability %d.%d, and the kernels need 7.5; use the vulkan plugin",
                          info->name, major, minor);
-    info->precision = major >= 8 ? HONE_PRECISION_BF16 : HONE_PRECISION_F32;
+    info->precision = HONE_PRECISION_BF16; // which Turing's matrix units take as scaled f16
     return card_check(card, card->driver.get_uuid(info->uuid, card->handle), "identify the GPU", error);
 }
 
