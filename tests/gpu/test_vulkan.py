@@ -55,6 +55,8 @@ class Vulkan:
         (self.layer_folders[VALIDATION] / "layer.json").write_text(
             manifest.replace('"libVkLayer', f'"{package}/lib/libVkLayer')
         )
+        # A sanitizer's runtime would bring in the system's C++ library, which is too old for the layer.
+        (self.layer_folders[VALIDATION] / "libstdc++.so.6").symlink_to(package / "lib/libstdc++.so.6")
 
     def layer_settings(self, layers):
         """They are in order from hone down to the driver."""
@@ -64,6 +66,7 @@ class Vulkan:
             "REPORT_FLAGS": "error,warn,info",
         }
         return {f"VK_KHRONOS_VALIDATION_{key}": value for key, value in validation.items()} | {
+            "LD_LIBRARY_PATH": str(self.layer_folders[VALIDATION]),
             "VK_INSTANCE_LAYERS": ":".join(layers),
             "VK_LAYER_PATH": ":".join(str(self.layer_folders[name]) for name in layers),
         }

@@ -26,4 +26,6 @@ def environment(build, lanes=8):
         # Compiling takes most of the time, so it is done quickly, and all tests share what was compiled.
         "GALLIVM_PERF": "nopt",
         "MESA_SHADER_CACHE_DIR": str(build / f"lavapipe-cache-{lanes}"),
+        # The driver leaks, and is unloaded before its leaks can be told from others.
+        "LSAN_OPTIONS": "detect_leaks=0",
     }
