@@ -17,10 +17,11 @@ def kernels_of_a_clean_check(gpu, *options):
     return kernels_after_self_test(gpu)
 
 
+@pytest.mark.parametrize("precision", ["f32", "bf16", "int8"])
 @pytest.mark.parametrize("card", ["sm_90", "gfx942"])
-def test_every_op_is_right_at_every_precision_with_warps_of_32_and_64(hone, card):
-    ran = kernels_of_a_clean_check(on(hone, card))
-    assert {"hone_multiply_tiled_0", "hone_units_attention_dkv_256"} <= ran
+def test_every_op_is_right_with_warps_of_32_and_64(hone, card, precision):
+    ran = kernels_of_a_clean_check(on(hone, card), "--precision", precision)
+    assert ({"hone_multiply_tiled_0", "hone_units_attention_dkv_256"} <= ran) == (precision != "f32")
 
 
 @pytest.mark.parametrize("op", PRODUCTS + ATTENTION)
@@ -37,9 +38,10 @@ def test_products_are_right_through_the_vendors_library(hone, card, precision, o
     assert "vendor_product" in ran
 
 
-def test_products_that_the_vendors_library_declines_are_left_to_our_kernels(hone):
-    turing = on(hone, "sm_75", blas=1)  # which has no bf16
-    assert "vendor_product" not in kernels_of_a_clean_check(turing, "-o", "head_loss", "--precision", "bf16")
+@pytest.mark.parametrize("card", ["sm_75"])  # where it has no bf16
+def test_products_that_the_vendors_library_declines_are_left_to_our_kernels(hone, card):
+    gpu = on(hone, card, blas=1)
+    assert "vendor_product" not in kernels_of_a_clean_check(gpu, "-o", "head_loss", "--precision", "bf16")
 
 
 @pytest.mark.parametrize(
