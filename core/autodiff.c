@@ -142,6 +142,7 @@ static bool add_first_buffers(sweep *self, hone_array *const exposed[]) {
             (given->gradient && !add_buffer(self, v, given->gradient, &state->gradient)))
             return false;
         state->current = state->first;
+        self->out->buffers.items[state->first].is_input = given->exposed && given->producer == NO_NODE;
     }
     return true;
 }

@@ -22,6 +22,7 @@ typedef struct buffer {
     size_t bytes;
     int memory;
     hone_array *array; // where it is; NULL for the arena
+    bool is_input;     // the caller fills it in, and no step changes it
     size_t offset;     // in the arena
     int first_step;
     int last_step;

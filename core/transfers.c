@@ -40,7 +40,14 @@ static bool add_hop(router *self, int from, int to) {
         .reads = UINT64_C(1) << SLOT_INPUT,
         .writes = UINT64_C(1) << SLOT_OUTPUT,
     };
-    return LIST_PUSH(&self->out->steps, hop, self->error);
+    step_list *steps = &self->out->steps;
+    if (!LIST_PUSH(steps, hop, self->error))
+        return false;
+    if (buffer_at(self, from)->is_input) { // these go first, so that the kernels are one stretch to capture
+        memmove(steps->items + 1, steps->items, (steps->count - 1) * sizeof hop);
+        steps->items[0] = hop;
+    }
+    return true;
 }
 
 // Plugins know nothing of each other, so between two devices data goes through the host.

@@ -61,11 +61,14 @@ static bool refuse_memory(hone_trainer *trainer, int tokens, uint64_t beside, ho
         snprintf(cure, sizeof cure, "%s",
                  settings->full ? "train an adapter, without --full"
                                 : "take a smaller model or a lower --rank");
+    const hone_device_use *device = hone_runtime_device(trainer->runtime, 0);
+    char room[80] = "put fewer layers on the GPU with -ngl";
+    if (device->host_memory || least <= device->info->memory_bytes)
+        snprintf(room, sizeof room, "allow it with --memory %.0fM", ceil((double)(least + beside) / 1e6));
     return HONE_FAIL(error, HONE_NO_MEMORY,
-                     "training on sequences of %d tokens needs %s of memory, and may use %s; allow it with "
-                     "--memory %.0fM, or %s",
-                     tokens, size_text(least + beside).text, size_text(settings->memory_budget).text,
-                     ceil((double)(least + beside) / 1e6), cure);
+                     "training on sequences of %d tokens needs %s of memory, and may use %s; %s, or %s",
+                     tokens, size_text(least + beside).text, size_text(settings->memory_budget).text, room,
+                     cure);
 }
 
 // The budget holds for any pass, but shared beginnings can keep the real ones well below their limit. So the

@@ -64,6 +64,9 @@ def test_each_plan_is_captured_once_and_gives_the_bits_of_an_eager_run(runtime):
     assert kernels(long) == kernels(eager) and not run_directly_in_last_step(long)
     train(short)
     assert logged(long, "capture") == logged(short, "capture")
+    assert (
+        logged(long, "capture").count("capture end") == 4
+    )  # to the loss, back from it, the norm, the update
 
 
 @pytest.mark.parametrize(("devices", "env"), [(EAGER, {}), ([{}], {"HONE_GRAPH_CAPTURE": "0"})])

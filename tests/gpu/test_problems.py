@@ -98,6 +98,7 @@ def test_a_model_that_does_not_fit_is_refused_with_the_figures_and_nothing_is_wr
     job = write_job(hone.folder, width=256, feed_forward=1024)
     error = error_of(on(hone, card, [{"layers": 2}], memory=3 << 20).fails(*job))
     assert re.search(r"needs [\d.]+ MB of memory, and .* [\d.]+ MB", error), error
+    assert "-ngl" in error and "--memory" not in error
     assert not (hone.folder / "out.gguf").exists()
 
 

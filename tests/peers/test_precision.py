@@ -9,6 +9,7 @@ from pydoc_data.topics import topics
 import numpy as np
 import pytest
 import tiny_models
+from gpus import on
 from training_data import id_row, random_ids, write_rows
 
 LEAST_COSINE = 0.99
@@ -58,6 +59,10 @@ def gradient(hone, model, data, adapter, precision, isa="auto"):
     return np.concatenate([part.ravel() for part in parts]).astype(float)
 
 
+def cosine_of(a, b):
+    return a @ b / (np.linalg.norm(a) * np.linalg.norm(b))
+
+
 def assert_gate(hone, model, rows, adapter=None, precision="int8"):
     """int8 is what the default comes to while the loss is high. A first step is taken as if it were low."""
     data = write_rows(hone.folder / "rows.jsonl", rows)
@@ -65,8 +70,7 @@ def assert_gate(hone, model, rows, adapter=None, precision="int8"):
     # AVX2 rounds activations more coarsely than the other instruction sets do.
     has_avx2 = hone("devices", env={"HONE_CPU_ISA": "avx2"}, status=None).out.count(", avx2,")
     for isa in ["auto", "avx2"] if has_avx2 else ["auto"]:
-        fast = gradient(hone, model, data, adapter, precision, isa)
-        cosine = fast @ exact / (np.linalg.norm(fast) * np.linalg.norm(exact))
+        cosine = cosine_of(gradient(hone, model, data, adapter, precision, isa), exact)
         print(f"{isa}: cosine {cosine:.4f}")
         assert cosine >= LEAST_COSINE, isa
 
@@ -87,6 +91,12 @@ def test_a_trained_adapters_gradient_points_where_f32s_does(hone, model_of, trai
 def test_a_row_whose_first_token_is_a_poor_sink_passes_alone(hone, model_of, trained, row):
     """These begin in the middle of a word. Rounding that token, even to bf16, gives a cosine of 0.97 or 0.98."""
     assert_gate(hone, model_of("Q4_K_M"), [TEXTS[row]], trained)
+
+
+def test_a_gpus_default_precision_points_where_the_cpus_f32_does(hone, model_of, trained):
+    step = model_of("Q4_K_M"), write_rows(hone.folder / "rows.jsonl", CHATS[-1:]), trained
+    fast = gradient(on(hone, "sm_90", blas=1), *step, "auto")
+    assert cosine_of(fast, gradient(hone, *step, "f32")) >= LEAST_COSINE
 
 
 def test_the_gradient_on_random_weights_points_where_f32s_does(hone, tiny):
