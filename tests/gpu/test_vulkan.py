@@ -5,10 +5,17 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import lavapipe
-import numpy as np
 import pytest
 import tiny_models
-from training_data import GRADIENT_STEP, assert_close, difference, id_rows, tensors, write_rows
+from training_data import (
+    GRADIENT_STEP,
+    assert_close,
+    assert_same_bits,
+    difference,
+    id_rows,
+    tensors,
+    write_rows,
+)
 
 VALIDATION, PRETEND = "VK_LAYER_KHRONOS_validation", "VK_LAYER_HONE_pretend"
 PHONE = "old bare"
@@ -121,11 +128,6 @@ def data(tmp_path):
 
 
 SIX_STEPS = ("-b", 24, "--epochs", 1, "--val-split", 0, "--precision", "f32")
-
-
-def assert_same_bits(actual, expected):
-    assert actual.keys() == expected.keys()
-    assert all(np.array_equal(actual[name], expected[name]) for name in expected)
 
 
 def assert_gradient_is_the_cpus(vulkan, model, data, *options, **keywords):
