@@ -99,8 +99,9 @@ def test_a_gpus_default_precision_points_where_the_cpus_f32_does(hone, model_of,
     assert cosine_of(fast, gradient(hone, *step, "f32")) >= LEAST_COSINE
 
 
-def test_the_gradient_on_random_weights_points_where_f32s_does(hone, tiny):
-    assert_gate(hone, tiny("llama-wide").gguf, [id_row(random_ids(60, seed)) for seed in range(4)])
+@pytest.mark.parametrize("variant", ["llama-wide", "gemma2"])
+def test_the_gradient_on_random_weights_points_where_f32s_does(hone, tiny, variant):
+    assert_gate(hone, tiny(variant).gguf, [id_row(random_ids(60, seed)) for seed in range(4)])
 
 
 @pytest.mark.parametrize("weight_type", TYPES)
