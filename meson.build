@@ -19,6 +19,19 @@ cjson_dep = dependency('libcjson')
 root_include = include_directories('.')
 plugin_install_dir = get_option('libdir') / 'hone' / 'plugins-1'
 
+# Outside /usr, what is installed finds its libraries from where it lies, so a prefix can be moved.
+library_rpath = ''
+program_rpath = ''
+if get_option('prefix') != '/usr'
+  library_rpath = host_machine.system() == 'darwin' ? '@loader_path' : '$ORIGIN'
+  program_rpath = library_rpath
+  foreach _ : get_option('bindir').split('/')
+    program_rpath = program_rpath / '..'
+  endforeach
+  program_rpath = program_rpath / get_option('libdir')
+endif
+pkgconfig = import('pkgconfig')
+
 subdir('core')
 subdir('plugins')
 subdir('llm')

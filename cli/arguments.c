@@ -1,10 +1,10 @@
 // Reads a command's arguments into its options.
 #include "options.h"
 
-static bool unknown_option(const char *name, command_set command, hone_error *error) {
+static bool unknown_option(const char *name, command_set bit, hone_error *error) {
     if (option_find(name, EVERY_COMMAND))
         return HONE_FAIL(error, WRONG_USAGE, "this command does not take %s", name);
-    option_word nearest = option_nearest(name, command, MOST_TYPOS);
+    option_word nearest = option_nearest(name, bit, MOST_TYPOS);
     if (!*nearest.text)
         return HONE_FAIL(error, WRONG_USAGE, "unknown option %s", name);
     return HONE_FAIL(error, WRONG_USAGE, "unknown option %s; did you mean %s?", name, nearest.text);
@@ -15,7 +15,7 @@ static bool is_bare(const char *argument) {
 }
 
 // Reads one option with its values, and moves past them.
-static bool parse_option(char ***cursor, command_set command, options *given, hone_error *error) {
+static bool parse_option(char ***cursor, command_set bit, options *given, hone_error *error) {
     const char *argument = *(*cursor)++;
     if (is_bare(argument))
         return HONE_FAIL(error, WRONG_USAGE,
@@ -25,14 +25,14 @@ static bool parse_option(char ***cursor, command_set command, options *given, ho
     option_word name;
     size_t length = strcspn(argument, "=");
     snprintf(name.text, sizeof name.text, "%.*s", (int)length, argument);
-    const option *row = option_find(name.text, command);
+    const option *row = option_find(name.text, bit);
     if (!row)
-        return unknown_option(name.text, command, error);
+        return unknown_option(name.text, bit, error);
 
     const char *value = argument[length] ? argument + length + 1 : NULL;
     if (!value && row->kind == OPTION_FLAG && !is_bare(**cursor))
         value = "on";
-    if (!value && **cursor && !option_find(**cursor, command))
+    if (!value && **cursor && !option_find(**cursor, bit))
         value = *(*cursor)++;
     const char *scale = value && row->kind == OPTION_SCALED && **cursor ? *(*cursor)++ : NULL;
     if (!value || (row->kind == OPTION_SCALED && !scale))
@@ -46,9 +46,9 @@ static bool parse_option(char ***cursor, command_set command, options *given, ho
     return ok;
 }
 
-bool arguments_parse(char **arguments, command_set command, options *given, hone_error *error) {
+bool arguments_parse(char **arguments, command_set bit, options *given, hone_error *error) {
     while (*arguments)
-        if (!parse_option(&arguments, command, given, error))
+        if (!parse_option(&arguments, bit, given, error))
             return false;
     return true;
 }

@@ -4,27 +4,22 @@
 enum { HELP_COLUMN = 32, HELP_WIDTH = 100 };
 
 void help_program(void) {
-    terminal_print("hone fine-tunes and runs language models from GGUF files and Hugging Face folders.\n\n"
+    terminal_print("hone " PROGRAM_SUMMARY ".\n\n"
                    "Usage: hone COMMAND [OPTION...]\n\nCommands:\n");
     for (size_t i = 0; i < command_count; i++)
         terminal_print("  %-10s%s\n", command_table[i].name, command_table[i].summary);
     terminal_print("\n'hone COMMAND --help' lists a command's options, and 'hone --version' the version.\n");
 }
 
-// Short spellings, then the name and the argument. Other long spellings work, and are not advertised.
 static size_t print_spellings(const option *row) {
-    size_t width = 2;
-    terminal_print("  ");
+    size_t width = 0;
     option_word word;
-    for (int i = 1; *(word = option_spelling(row, i)).text; i++) {
-        if (word.text[1] != '-') {
-            terminal_print("%s, ", word.text);
-            width += strlen(word.text) + 2;
-        }
+    for (int i = 0; *(word = option_shown(row, i)).text; i++) {
+        terminal_print("%s%s", i ? ", " : "  ", word.text);
+        width += strlen(word.text) + 2;
     }
-    word = option_spelling(row, 0);
-    terminal_print("%s%s%s", word.text, *row->argument ? " " : "", row->argument);
-    return width + strlen(word.text) + (*row->argument != '\0') + strlen(row->argument);
+    terminal_print("%s%s", *row->argument ? " " : "", row->argument);
+    return width + (*row->argument != '\0') + strlen(row->argument);
 }
 
 static void print_option(const option *row) {

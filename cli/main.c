@@ -6,12 +6,11 @@
 #include <signal.h>
 #include <unistd.h>
 
-const command command_table[] = {
-#define COMMAND(name, bit, ...) {#name, bit, command_##name, __VA_ARGS__},
+static bool (*const command_functions[])(const options *given, hone_error *error) = {
+#define COMMAND(name, ...) command_##name,
 #include "command_table.h"
 #undef COMMAND
 };
-const size_t command_count = COUNT_OF(command_table);
 
 const command *command_find(const char *name) {
     for (size_t i = 0; i < command_count; i++)
@@ -76,7 +75,7 @@ static bool run_command(const command *chosen, const char *program, char **argum
               check_piped(&given.val_file, error);
     if (given.color.given)
         terminal_force_color(given.color.on);
-    ok = ok && chosen->run(&given, error);
+    ok = ok && command_functions[chosen - command_table](&given, error);
     options_free(&given);
     return ok;
 }

@@ -9,6 +9,7 @@ cli_sources = files(
   'options.c',
   'setup_model.c',
   'setup_runtime.c',
+  'tables.c',
   'terminal.c',
 )
 cli_deps = [llm_dep, cjson_dep, math_dep, dependency('libutf8proc')]
@@ -37,4 +38,7 @@ cli_sources += files('bench.c')
 
 hone_program = executable('hone', cli_sources,
   dependencies: cli_deps,
+  install_rpath: program_rpath,
   install: true)
+
+subdir('reference')

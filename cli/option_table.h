@@ -1,4 +1,5 @@
-// Every option, once. The rows yield the fields of `options`, the parser, the help and the config's keys.
+// Every option, once. The rows yield the fields of `options`, the parser, the help, the config's keys, and
+// what reference/ installs.
 //
 // OPTION(field, spellings, kind, least, most, commands, argument, help)
 //   spellings  the first is the option's name and, with underscores, its key in the config

@@ -6,15 +6,13 @@
 #include <stddef.h>
 #include <strings.h>
 
-const option option_table[] = {
-#define OPTION(field, spellings, kind, ...) {spellings, OPTION_##kind, __VA_ARGS__, offsetof(options, field)},
+setting *option_setting(options *given, const option *row) {
+    static const size_t offsets[] = {
+#define OPTION(field, ...) offsetof(options, field),
 #include "option_table.h"
 #undef OPTION
-};
-const size_t option_count = COUNT_OF(option_table);
-
-setting *option_setting(options *given, const option *row) {
-    return (setting *)((char *)given + row->offset);
+    };
+    return (setting *)((char *)given + offsets[row - option_table]);
 }
 
 void options_free(options *given) {
@@ -27,20 +25,6 @@ void options_free(options *given) {
 }
 
 // ---- Names ----
-
-option_word word_at(const char *words, const char *separator, int index) {
-    option_word word;
-    for (; index > 0 && *words; index--) {
-        words += strcspn(words, separator);
-        words += *words != '\0';
-    }
-    snprintf(word.text, sizeof word.text, "%.*s", (int)strcspn(words, separator), words);
-    return word;
-}
-
-option_word option_spelling(const option *row, int index) {
-    return word_at(row->spellings, " ", index);
-}
 
 // The nearest spelling, and its row.
 static const option *search(const char *typed, unsigned commands, option_word *nearest, size_t *distance) {

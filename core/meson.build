@@ -9,6 +9,8 @@ core_library = shared_library('hone',
   version: meson.project_version(),
   install: true)
 core_dep = declare_dependency(link_with: core_library, include_directories: [core_include, root_include])
+pkgconfig.generate(name: 'hone', description: 'Graphs of ops, and the plugins that run them',
+  libraries: ['-L${libdir}', '-lhone'], variables: ['plugindir=${libdir}/hone/plugins-1'])
 install_subdir('include/hone', install_dir: get_option('includedir'))
 
 # Tells the library beside it to look for plugins in the build tree.

@@ -12,6 +12,9 @@ llm_library = shared_library('hone-llm', llm_sources,
   dependencies: llm_deps,
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
+  install_rpath: library_rpath,
   install: true)
+pkgconfig.generate(name: 'hone-llm', description: 'Fine-tuning and running language models',
+  libraries: ['-L${libdir}', '-lhone-llm'], requires: 'hone')
 llm_dep = declare_dependency(link_with: llm_library, include_directories: llm_include, dependencies: core_dep)
 install_subdir('include/hone', install_dir: get_option('includedir'))
