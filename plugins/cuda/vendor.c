@@ -41,8 +41,7 @@ void vendor_forget_error(const stream_card *card) {
     (void)card; // the driver API keeps none
 }
 
-const char *const *vendor_blas_libraries(const stream_card *card, bool has_matrix_units) {
+const char *const *vendor_blas_libraries(const stream_card *card) {
     static const char *const names[] = {"libcublasLt.so.13", "libcublasLt.so.12", NULL};
-    (void)has_matrix_units;
     return card->version >= 13 * VENDOR_MAJOR_UNIT ? names : names + 1;
 }

@@ -37,9 +37,13 @@ void vendor_forget_error(const stream_card *card) {
     card->driver.take_last_error();
 }
 
-// Each is linked to one major version of the runtime, and has code only for cards with matrix units.
-const char *const *vendor_blas_libraries(const stream_card *card, bool has_matrix_units) {
+// Each is linked to one major version of the runtime, and has code only for cards with matrix units. Early
+// ones lack it for most Radeons too, and crash when they are asked to choose an algorithm for such a card.
+const char *const *vendor_blas_libraries(const stream_card *card) {
+    enum { FIRST_FOR_CDNA = 60000000, FIRST_FOR_RDNA = 60400000 };
     static const char *const names[][2] = {{NULL}, {"libhipblaslt.so.0"}, {"libhipblaslt.so.1"}};
-    int major = card->version / VENDOR_MAJOR_UNIT;
-    return names[!has_matrix_units || major < 6 ? 0 : major == 6 ? 1 : 2];
+    int major = 0;
+    bool suits = card_attribute(card, ATTRIBUTE_MAJOR, &major, &(hone_error){0}) && major != 10 &&
+                 card->version >= (major == 9 ? FIRST_FOR_CDNA : FIRST_FOR_RDNA);
+    return names[!suits ? 0 : card->version / VENDOR_MAJOR_UNIT == 6 ? 1 : 2];
 }

@@ -161,7 +161,7 @@ static bool start_library(stream_device *self, void *library, hone_error *error)
 }
 
 bool blas_open(stream_device *self, hone_error *error) {
-    const char *const *names = vendor_blas_libraries(&self->card, self->gpu.features & GPU_MATRIX_UNITS);
+    const char *const *names = vendor_blas_libraries(&self->card);
     void *library = NULL;
     for (; !library && *names; names++)
         library = library_open(*names);

@@ -62,4 +62,4 @@ const char *vendor_error_text(const stream_card *card, vendor_result result);
 void vendor_forget_error(const stream_card *card);
 
 // The matrix libraries that suit the card and its driver, best first and ending with NULL.
-const char *const *vendor_blas_libraries(const stream_card *card, bool has_matrix_units);
+const char *const *vendor_blas_libraries(const stream_card *card);

@@ -116,3 +116,15 @@ def test_without_the_vendors_library_our_own_kernels_multiply(hone, trouble):
     result = assert_same_gradient(on(hone, "cpu"), gpu, write_job(hone.folder, layers=1))
     assert ("hone's own kernels will multiply" in result.err) == (trouble != "missing")
     assert "vendor_product" not in kernels(gpu)
+
+
+@pytest.mark.parametrize(
+    ("card", "version", "used"),
+    [("gfx1151", 60241134, False), ("gfx1151", 60443482, True), ("gfx942", 60241134, True)],
+)
+def test_a_radeon_is_kept_from_the_hipblaslt_that_may_crash_on_it(hone, card, version, used):
+    gpu = on(hone, card, blas=1, version=version)
+    standins = Path(gpu.env["LD_LIBRARY_PATH"])
+    (hone.folder / "libhipblaslt.so.0").symlink_to(standins / "libhipblaslt.so.1")
+    gpu(*SMALL_CHECK, env={"LD_LIBRARY_PATH": f"{standins}:{hone.folder}"})
+    assert ("vendor_product" in kernels(gpu)) == used
