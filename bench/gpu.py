@@ -16,7 +16,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from training import HERE, HONE, PEER
 
@@ -35,6 +35,8 @@ TARGET_SHARE_OF_BANDWIDTH = 0.6
 # Generation reads one row of an embedding table that is not also the output matrix. This one is Q4_K.
 UNREAD_BYTES = {"llama3-8b": 128256 * 4096 // 256 * 144}
 LONGEST_RUN_SECONDS = 240
+# hone goes on, and is right, after saying one of these. But what it then checks or times is a slower path.
+FALLBACKS = re.compile(r".*(?:will do without|own kernels will multiply|could not capture).*")
 LAUNCHER = """#!/bin/sh
 here=$(dirname "$(readlink -f "$0")")
 LD_LIBRARY_PATH=$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} HONE_PLUGIN_PATH=$here/plugins \\
@@ -66,6 +68,14 @@ def pack(files: list[Path], folder: Path) -> None:
     (folder / "hone").chmod(0o755)
 
 
+def offer_peers_cublas() -> None:
+    """Where CUDA's libraries came only with PyTorch, hone would not find cuBLASLt."""
+    wheels = [
+        str(file.parent) for root in sys.path for file in Path(root).glob("nvidia/*/lib/libcublasLt.so.*")
+    ]
+    os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *wheels]))
+
+
 @dataclass
 class Route:
     """One path through one plugin."""
@@ -82,12 +92,12 @@ class Session:
         self.deadline = time.monotonic() + 60 * options.minutes
         self.hone_failed = False
 
-    def run(self, *command: object) -> Line:
+    def run(self, *command: object, notes: IO[str] | None = None) -> Line:
         """The program's last line. If it did not succeed, "problem" says so."""
         seconds = min(self.deadline - time.monotonic(), LONGEST_RUN_SECONDS)
         words = [str(word) for word in command]
         try:
-            result = subprocess.run(words, stdout=subprocess.PIPE, timeout=seconds, check=False)
+            result = subprocess.run(words, stdout=subprocess.PIPE, stderr=notes, timeout=seconds, check=False)
         except subprocess.TimeoutExpired:
             return {"problem": "out of time"}
         lines = result.stdout.splitlines()
@@ -97,11 +107,19 @@ class Session:
         return {"problem": "FAILED"}
 
     def hone(self, route: Route, *arguments: object) -> Line:
-        with tempfile.NamedTemporaryFile("w", suffix=".json") as config:
+        with (
+            tempfile.NamedTemporaryFile("w", suffix=".json") as config,
+            tempfile.TemporaryFile("w+") as notes,
+        ):
             json.dump({"devices": [route.entry]}, config)
             config.flush()
-            line = self.run(HONE, *arguments, "--json", "--config", config.name)
-        self.hone_failed |= "problem" in line
+            line = self.run(HONE, *arguments, "--json", "--config", config.name, notes=notes)
+            notes.seek(0)
+            said = notes.read()
+        sys.stderr.write(said)
+        for fallback in sorted(set(FALLBACKS.findall(said))):
+            show("a fallback in the next row", route.name, fallback, "none", "missed")
+        self.hone_failed |= "problem" in line or bool(FALLBACKS.search(said))
         return line
 
     def peer(self, *arguments: object) -> Line:
@@ -233,6 +251,7 @@ def main() -> None:
         return
     if "HONE" not in os.environ:
         build(session.options.plugins)
+    offer_peers_cublas()
     measure(session)
     sys.exit(session.hone_failed)
 

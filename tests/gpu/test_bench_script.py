@@ -23,7 +23,7 @@ def run_script(gpu, *more):
 
 
 def test_it_checks_and_times_both_paths_and_holds_generation_against_the_bandwidth(hone):
-    status, rows = run_script(gpus.on(hone, "sm_90", blas=True))
+    status, rows = run_script(gpus.on(hone, "sm_90", blas=1))
     assert status == 0
     for route in ("cuda", "cuda, own GEMM"):
         assert rows["hone check", route][2] == "met"
@@ -41,3 +41,24 @@ def test_what_fails_or_runs_out_of_time_meets_no_target(hone, card, minutes, wor
     assert status == 1
     assert rows["hone check", "cuda"] == [words, "all pass", "missed"]
     assert rows["LoRA, tiny-llama", "cuda"] == [words, "", "not measured"]
+
+
+def test_a_path_that_steps_aside_is_a_failure_though_the_check_passes(hone):
+    status, rows = run_script(gpus.on(hone, "sm_90", blas=1, wrong_blas=1))
+    assert status == 1
+    assert rows["hone check", "cuda"][2] == "met"
+    message, _, verdict = rows["a fallback in the next row", "cuda"]
+    assert "without the vendor's matrix product" in message and verdict == "missed"
+    assert ("a fallback in the next row", "cuda, own GEMM") not in rows
+
+
+def test_it_lends_hone_the_cublaslt_that_came_with_pytorch(hone):
+    gpu = gpus.on(hone, "sm_90", blas=1)
+    standins = Path(gpu.env["LD_LIBRARY_PATH"])
+    folders = {"libcuda.so.1": hone.folder / "driver", "libcublasLt.so.13": hone.folder / "nvidia/cu13/lib"}
+    for name, folder in folders.items():
+        folder.mkdir(parents=True)
+        (folder / name).symlink_to(standins / name)
+    gpu.env |= {"LD_LIBRARY_PATH": str(folders["libcuda.so.1"]), "PYTHONPATH": str(hone.folder)}
+    gpu.env["STANDIN_WRONG_BLAS"] = "1"  # by which that library is known
+    assert "self-test" in run_script(gpu)[1]["a fallback in the next row", "cuda"][0]
