@@ -35,6 +35,13 @@ def test_every_card_is_listed(hone, card):
     ]
 
 
+@pytest.mark.parametrize(("card", "precision"), [("sm_75", "bf16"), ("gfx1151", "bf16"), ("gfx1030", "f32")])
+def test_a_card_with_matrix_units_uses_them_by_default(hone, card, precision):
+    gpu = on(hone, card)
+    found = [line for line in gpu("devices", "--json").events("device") if line["plugin"] == gpu.plugin]
+    assert [line["precision"] for line in found] == [precision]
+
+
 @pytest.mark.parametrize(("card", "chosen"), [("sm_90", "cuda:0"), ("gfx942", "hip:0"), ("gfx1151", "cpu:0")])
 def test_a_gpu_is_the_default_unless_it_is_integrated(hone, card, chosen):
     assert (
