@@ -56,7 +56,7 @@ typedef struct vulkan_device {
 
     VkQueue queue;
     vulkan_recording direct, *capture;
-    bool busy; // something was submitted since the last finish
+    int queued; // submissions since the queue was last idle
     uint64_t finishes;
     vulkan_speed speed;
     double matrix_unit_gain; // in the speed of multiplying

@@ -7,6 +7,10 @@
 
 enum { POOL_SETS = 256 };
 
+// Intel's i915 driver cancels a submission 20 seconds after it was queued, however short it is, and need not
+// report that.
+enum { MOST_QUEUED = 8 };
+
 static const double COMMAND_SECONDS = 20e-6; // for even the smallest, with its barrier
 
 bool vulkan_is_sound(const vulkan_device *self, hone_error *error) {
@@ -64,12 +68,19 @@ static bool open_batch(vulkan_device *self, vulkan_recording *recording, hone_er
     return recording->open;
 }
 
+static bool drain(vulkan_device *self, hone_error *error) {
+    VkResult result = self->queued ? self->vk.QueueWaitIdle(self->queue) : VK_SUCCESS;
+    self->queued = 0;
+    return check_queue(self, result, error);
+}
+
 static bool submit(vulkan_device *self, VkCommandBuffer batch, hone_error *error) {
     VkSubmitInfo submission = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
                                .pCommandBuffers = &batch};
-    self->busy = true;
-    return vulkan_is_sound(self, error) &&
-           check_queue(self, self->vk.QueueSubmit(self->queue, 1, &submission, VK_NULL_HANDLE), error);
+    if (!vulkan_is_sound(self, error) || (self->queued == MOST_QUEUED && !drain(self, error)))
+        return false;
+    self->queued++;
+    return check_queue(self, self->vk.QueueSubmit(self->queue, 1, &submission, VK_NULL_HANDLE), error);
 }
 
 static bool close_batch(vulkan_device *self, vulkan_recording *recording, hone_error *error) {
@@ -130,10 +141,8 @@ static bool restart_direct(vulkan_device *self, hone_error *error) {
 
 bool vulkan_finish(vulkan_device *self, hone_error *error) {
     close_batch(self, &self->direct, error); // its failure is kept, and reported below
-    VkResult result = self->busy ? self->vk.QueueWaitIdle(self->queue) : VK_SUCCESS;
-    self->busy = false;
     self->finishes++;
-    return check_queue(self, result, error) && restart_direct(self, error);
+    return drain(self, error) && restart_direct(self, error);
 }
 
 void vulkan_recording_free(vulkan_device *self, vulkan_recording *recording) {

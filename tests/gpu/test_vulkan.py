@@ -265,6 +265,12 @@ def test_submissions_are_bounded_whatever_the_size_of_the_pass(vulkan, model, tm
     assert_same_bits(cut, whole)
 
 
+def test_few_submissions_wait_in_the_queue_whether_direct_or_replayed(vulkan, model, data):
+    run, _ = vulkan.train(model, data, *SIX_STEPS, keys={"submission_ms": 0.1})
+    last_step = [repeats for _, repeats in run.log["submit"]].count(4)
+    assert last_step > 16 and max(run.firsts("queued")) == 8
+
+
 # ---- A lost device ----
 
 

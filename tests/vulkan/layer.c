@@ -41,7 +41,7 @@ typedef struct batch {
 } batch;
 
 static batch batches[1 << 16];
-static uint64_t submissions, allocated;
+static uint64_t submissions, queued, allocated;
 static bool lost;
 
 // A word's number, which is 1 if it has none, and `otherwise` if the word is absent.
@@ -214,6 +214,7 @@ static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *g
             repeats = batch_of(one->pCommandBuffers[i])->submissions++;
         }
     note("submit", groups, repeats);
+    note("queued", ++queued, 0);
     uint64_t fatal = pretended("lose", UINT64_MAX);
     lost = ++submissions == fatal || (submissions > fatal && pretended("doomed", 0));
     return lost ? VK_SUCCESS : next.QueueSubmit(queue, count, given, fence);
@@ -221,6 +222,7 @@ static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *g
 
 static VkResult QueueWaitIdle(VkQueue queue) {
     VkResult result = next.QueueWaitIdle(queue);
+    queued = 0;
     return lost ? VK_ERROR_DEVICE_LOST : result;
 }
 
