@@ -66,6 +66,17 @@ DEVICE uint32_t float_bfloat(float value) {
 #define bfloat_pair(low, high) (float_bfloat(low) | float_bfloat(high) << 16)
 #endif
 
+// The f16 scale of a quantised block. It is often subnormal: in Q6_K, wherever the weights are below 0.25.
+DEVICE float scale_float(uint32_t bits) {
+#ifdef HALVES_MAY_FLUSH
+    float subnormal =
+        to_float(bits & 0x3ffu) * ((bits & 0x8000u) != 0u ? -1.0f : 1.0f) * (1.0f / 16777216.0f);
+    return (bits & 0x7c00u) == 0u ? subnormal : half_float(bits);
+#else
+    return half_float(bits);
+#endif
+}
+
 DEVICE float widen(uint32_t type, uint32_t bits) {
     return type == HONE_F16 ? half_float(bits) : bits_float(bits << 16);
 }

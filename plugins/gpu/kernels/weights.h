@@ -99,7 +99,7 @@ DEVICE float signed_byte(uint32_t word, uint32_t index) {
 
 // With these, a value of the group is scale * (code - zero) + minimum.
 DEVICE float group_scale(uint32_t type, view block, uint32_t group) {
-    return half_float(block_u16(block, describe_weights(type).scale_offset)) *
+    return scale_float(block_u16(block, describe_weights(type).scale_offset)) *
            signed_byte(block_multipliers(type, block, group / 4u), group % 4u);
 }
 
@@ -107,7 +107,7 @@ DEVICE float group_minimum(uint32_t type, view block, uint32_t group) {
     int32_t offset = describe_weights(type).minimum_offset;
     if (offset < 0)
         return 0.0f;
-    return half_float(block_u16(block, to_uint(offset))) *
+    return scale_float(block_u16(block, to_uint(offset))) *
            signed_byte(block_minimum_multipliers(type, block, group / 4u), group % 4u);
 }
 

@@ -54,6 +54,8 @@ int dot_bytes(uint a, uint b, int sum) {
 }
 #endif
 
+#define HALVES_MAY_FLUSH
+
 float half_float(uint bits) {
     return unpackHalf2x16(bits).x;
 }

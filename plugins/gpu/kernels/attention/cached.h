@@ -41,7 +41,7 @@ DEVICE octet load_cached(uint32_t type, view cache, uint32_t index, uint32_t cou
     }
     octet values;
     if (type == HONE_Q8_0) {
-        float scale = half_float(load_u16(cache, scale_byte(index)));
+        float scale = scale_float(load_u16(cache, scale_byte(index)));
         EACH_OF_OCTET (i)
             values.at[i] = scale * code_value(load_u16(cache, codes_byte(index) + i / 2u * 2u), i);
         return values;
@@ -51,7 +51,7 @@ DEVICE octet load_cached(uint32_t type, view cache, uint32_t index, uint32_t cou
     values = zero_octet();
     EACH_OF_OCTET (i) {
         if (i < count)
-            values.at[i] = half_float(load_u16(cache, scale_byte(index + i))) *
+            values.at[i] = scale_float(load_u16(cache, scale_byte(index + i))) *
                            code_value(load_u16(cache, codes_byte(index + i)), index + i);
     }
     return values;
