@@ -11,12 +11,13 @@ CONSTANT(RANGE_EXPONENT, 14);
 #ifdef DEVICE
 #include "plugins/gpu/kernels/values.h"
 
-// What scaled values are multiplied by to be themselves again.
+// What scaled values are multiplied by to be themselves again. Zeros are left as they are: their scale would
+// be 2^126, which overflows where a compiler first multiplies it by another, and then turns them into NaN.
 DEVICE float range_unit(view largest) {
     if (!largest.present)
         return 1.0f;
-    uint32_t exponent = larger(load_u32(largest, 0u) >> 23, RANGE_EXPONENT + 1u);
-    return bits_float((exponent - RANGE_EXPONENT) << 23);
+    uint32_t exponent = load_u32(largest, 0u) >> 23;
+    return exponent > RANGE_EXPONENT ? bits_float((exponent - RANGE_EXPONENT) << 23) : 1.0f;
 }
 
 DEVICE float range_scale(view largest) {
