@@ -1,9 +1,11 @@
 #include "hardware.h"
 
+#include "plugins/gpu/kernels/interface.h"
+
 enum { MOST_DEVICES = 64, MOST_QUEUE_FAMILIES = 32, MOST_UNIT_SHAPES = 256, PREFERRED_LANES = 32 };
 
-// What the kernels that need a gpu_feature may assume.
-enum { LARGE_GROUP_THREADS = 256, LARGE_GROUP_BYTES = 32768 };
+// The shared memory that kernels on matrix units may assume.
+enum { UNITS_SHARED_BYTES = 32768 };
 
 static const char *const extension_names[VULKAN_EXTENSION_COUNT] = {
     [VULKAN_MEMORY_BUDGET] = VK_EXT_MEMORY_BUDGET_EXTENSION_NAME,
@@ -100,9 +102,8 @@ static void find_features(const vulkan_api *vk, vulkan_hardware *self) {
 
 static void choose_lanes(vulkan_hardware *self, const VkPhysicalDeviceSubgroupProperties *usual,
                          const VkPhysicalDeviceSubgroupSizeControlProperties *range) {
-    VkSubgroupFeatureFlags wanted = VK_SUBGROUP_FEATURE_SHUFFLE_BIT | VK_SUBGROUP_FEATURE_VOTE_BIT;
     self->extended = self->storage.storageBuffer16BitAccess &&
-                     (usual->supportedOperations & wanted) == wanted &&
+                     usual->supportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT &&
                      usual->supportedStages & VK_SHADER_STAGE_COMPUTE_BIT;
     if (!self->extended || !self->subgroups.computeFullSubgroups)
         return;
@@ -127,7 +128,7 @@ static bool sums_halves_in_floats(const VkCooperativeMatrixPropertiesKHR *shape)
 static bool can_use(const vulkan_hardware *self, vulkan_unit unit) {
     return is_unit_side(unit.m) && is_unit_side(unit.n) && is_unit_side(unit.k) &&
            unit.lanes >= self->fewest_lanes && unit.lanes <= self->most_lanes &&
-           LARGE_GROUP_THREADS / unit.lanes <= self->most_subgroups;
+           GROUP_THREADS / unit.lanes <= self->most_subgroups;
 }
 
 // The largest shape that the kernels can use. They give each lane eight of its sums.
@@ -148,12 +149,11 @@ static bool find_unit(const vulkan_api *vk, vulkan_hardware *self) {
 }
 
 static uint32_t kernel_features(const vulkan_api *vk, vulkan_hardware *self, bool fast_dot) {
-    const VkPhysicalDeviceLimits *limits = &self->properties.limits;
-    if (!self->extended || limits->maxComputeSharedMemorySize < LARGE_GROUP_BYTES ||
-        MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]) < LARGE_GROUP_THREADS)
+    if (!self->extended)
         return 0;
-    bool units = self->matrices.cooperativeMatrix && self->model.vulkanMemoryModel &&
-                 self->halves.shaderFloat16 && find_unit(vk, self);
+    bool units =
+        self->matrices.cooperativeMatrix && self->model.vulkanMemoryModel && self->halves.shaderFloat16 &&
+        self->properties.limits.maxComputeSharedMemorySize >= UNITS_SHARED_BYTES && find_unit(vk, self);
     return (units ? GPU_MATRIX_UNITS : 0) | (self->halves.shaderFloat16 ? GPU_HALF_ARITHMETIC : 0) |
            (self->dot.shaderIntegerDotProduct && fast_dot ? GPU_INTEGER_DOT : 0);
 }

@@ -1,15 +1,15 @@
-// Matrix units, as products of 16 x 16 tiles. A kernel that uses them needs GPU_MATRIX_UNITS, and stands
-// under
-// `#ifdef TILE_UNITS`, which a target without them leaves undefined.
+// Matrix units, as products of 16 x 16 tiles. A kernel that uses them needs GPU_MATRIX_UNITS, has
+// GROUP_THREADS threads, and stands under `#ifdef TILE_UNITS`, which a target without them leaves undefined.
 //
-// A wave is TILE_LANES consecutive threads, 32 or 64, which hold tiles together. A group has at most
-// TILE_MOST_THREADS. Operands are of TILE_TYPE: BF16, or F16, which callers must scale into its range.
+// A wave is TILE_LANES consecutive threads, 32 or 64, which hold tiles together. Operands are of TILE_TYPE:
+// BF16, or F16, which callers must scale into its range.
 //
 //     tile_quad                   eight operand values, as an element of a SHARED array
 //     tile_put(array, index, q)   stores a quad there
-//     TILE_FETCH(array, index, v, byte)   the same, from an aligned place in an operand, and perhaps not
-//     until tile_fetches_wait()         this and then a barrier tile_pair(low, high)        two floats as a
-//     word of such a quad
+//     TILE_FETCH(array, index, v, byte)
+//                                 the same, from an aligned place in an operand. It may arrive later
+//     tile_fetches_wait()         after this and then a barrier, all fetches have arrived
+//     tile_pair(low, high)        two floats as a word of such a quad
 //
 //     tile_left, tile_right       operands
 //     TILE_LOAD_LEFT(to, array, first, stride, transposed), TILE_LOAD_RIGHT
@@ -38,7 +38,6 @@
 #include "plugins/gpu/kernels/values.h"
 
 CONSTANT(TILE, 16);
-CONSTANT(TILE_MOST_THREADS, 256);
 
 #define EACH_TILE_VALUE(i)                                                                                   \
     UNROLL                                                                                                   \

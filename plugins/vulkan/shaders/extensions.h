@@ -13,7 +13,6 @@
 #define COOPERATIVE_MATRICES
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
-#extension GL_KHR_shader_subgroup_vote : require
 #endif
 #if NEEDS & GPU_INTEGER_DOT
 #define INTEGER_DOT

@@ -28,7 +28,7 @@ STRUCT(tile_values) {
     float at[TILE_VALUES];
 };
 
-SHARED uvec4 tile_stage[TILE_MOST_THREADS * 2];
+SHARED uvec4 tile_stage[GROUP_THREADS * 2];
 
 #define TILE_PART (THREAD % 32u / (COOPERATIVE_M * COOPERATIVE_N / 8u))
 #define TILE_PART_ROW (TILE_PART / (16u / COOPERATIVE_N) * COOPERATIVE_M)
