@@ -19,9 +19,7 @@ STRUCT(prepare_updates) {
     octet row[PREPARE_ROWS];
 };
 
-#define EACH_PREPARED_ROW(r)                                                                                 \
-    UNROLL                                                                                                   \
-    for (uint32_t r = 0u; r < PREPARE_ROWS; r++) // NOLINT(bugprone-macro-parentheses)
+#define EACH_PREPARED_ROW(r) EACH_INDEX (r, PREPARE_ROWS)
 
 DEVICE prepare_updates lora_updates(prepare_parameters p, view a, view b, uint32_t row, uint32_t column) {
     a.type = HONE_F32;

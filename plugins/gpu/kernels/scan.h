@@ -10,10 +10,7 @@ CONSTANT(SCAN_LARGEST_TEAM, 16);
 CONSTANT(SCAN_MOST_SPLITS, 64);
 
 #ifdef DEVICE
-#define EACH_SCANNED_HEAD(h)                                                                                 \
-    UNROLL                                                                                                   \
-    for (uint32_t h = 0u; h < SCAN_HEADS; h++) /* NOLINT(bugprone-macro-parentheses) */                      \
-        if (h < heads)
+#define EACH_SCANNED_HEAD(h) EACH_BELOW (h, heads, SCAN_HEADS)
 
 // A part's four quads are this far apart. It holds the turned queries, and at the end each thread's sums.
 CONSTANT(SCAN_STRIDE, GROUP_THREADS);

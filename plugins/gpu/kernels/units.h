@@ -39,9 +39,7 @@
 
 CONSTANT(TILE, 16);
 
-#define EACH_TILE_VALUE(i)                                                                                   \
-    UNROLL                                                                                                   \
-    for (uint32_t i = 0u; i < TILE_VALUES; i++) // NOLINT(bugprone-macro-parentheses)
+#define EACH_TILE_VALUE(i) EACH_INDEX (i, TILE_VALUES)
 
 #if defined(COOPERATIVE_MATRICES)
 #include "plugins/gpu/kernels/units/cooperative.h"

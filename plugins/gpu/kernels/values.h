@@ -9,9 +9,11 @@
 HONE_TYPES(TYPE_CONSTANT)
 
 #define LOG2_E 1.44269504089f
-#define EACH_OF_OCTET(i)                                                                                     \
+
+#define EACH_INDEX(i, count)                                                                                 \
     UNROLL                                                                                                   \
-    for (uint32_t i = 0u; i < OCTET; i++) // NOLINT(bugprone-macro-parentheses)
+    for (uint32_t i = 0u; i < (count); i++) // NOLINT(bugprone-macro-parentheses)
+#define EACH_OF_OCTET(i) EACH_INDEX (i, OCTET)
 
 // A loop whose count is known only once the variant is.
 #define EACH_BELOW(i, count, most)                                                                           \

@@ -27,7 +27,6 @@
 #define fabsf abs
 #define fmaxf max
 #define fminf min
-#define floorf floor
 
 // Set when a pipeline is made, in pipelines.c.
 layout(local_size_x_id = 0) in;

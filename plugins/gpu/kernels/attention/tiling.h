@@ -78,8 +78,4 @@ DEVICE head_rows other_rows(attention_parameters p, view matrix, meeting m) {
          down += t.own_rows)                                                                                 \
         for (m.column = 0u; m.column < t.head_size && m.column < p.head_size; m.column += t.slice)
 
-#define EACH_INDEX(i, count)                                                                                 \
-    UNROLL                                                                                                   \
-    for (uint32_t i = 0u; i < (count); i++) // NOLINT(bugprone-macro-parentheses)
-
 #endif

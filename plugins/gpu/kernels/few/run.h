@@ -12,9 +12,7 @@ STRUCT(held_run) {
     float unit; // of the integers
 };
 
-#define EACH_WORD_OF_RUN(word)                                                                               \
-    UNROLL                                                                                                   \
-    for (uint32_t word = 0u; word < 8u; word++) // NOLINT(bugprone-macro-parentheses)
+#define EACH_WORD_OF_RUN(word) EACH_INDEX (word, 8u)
 
 // The low half of the result is the nearest integer plus 128, which lets its low byte be signed too.
 DEVICE uint32_t round_to_bytes(float value) {

@@ -34,9 +34,7 @@ STRUCT(plain_sums) {
 // halves, so that neighbouring threads meet different banks.
 SHARED plain_four plain_lines[2 * PLAIN_STEP * PLAIN_PITCH];
 
-#define EACH_PLAIN_ROW(r)                                                                                    \
-    UNROLL                                                                                                   \
-    for (uint32_t r = 0u; r < PLAIN_ROWS; r++) // NOLINT(bugprone-macro-parentheses)
+#define EACH_PLAIN_ROW(r) EACH_INDEX (r, PLAIN_ROWS)
 
 DEVICE uint32_t plain_index(uint32_t operand, uint32_t term, uint32_t four) {
     return (operand * PLAIN_STEP + term) * PLAIN_PITCH + four % 2u * PLAIN_OCTETS + four / 2u;
