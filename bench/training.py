@@ -93,7 +93,8 @@ def compare(case: Case, folder: str) -> None:
     for base in case.types:
         hone = time_command(
             case,
-            *(HONE, "bench", "--json", "--test", "train", "--shape", case.shape, "--type", base),
+            *(HONE, "bench", "--device", "cpu", "--json", "--test", "train", "--shape", case.shape),
+            *("--type", base),
             *("-c", case.tokens, "--steps", steps, *["--full"] * case.full),
         )
         speed, memory = hone.tokens_per_second / peer.tokens_per_second, hone.peak_bytes / peer.peak_bytes
