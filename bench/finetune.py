@@ -44,7 +44,9 @@ def run_hone(args: argparse.Namespace, work: Path) -> tuple[Record, Record]:
 
     def hone(command: str, *options: object) -> Record:
         model = args.hone_model or args.model
-        text = output_of(args.hone, command, "-m", model, "--json", *options, XDG_CACHE_HOME=str(work))
+        text = output_of(
+            args.hone, command, "-m", model, "--json", "-ngl", 0, *options, XDG_CACHE_HOME=str(work)
+        )
         return json_lines(text)[-1]
 
     began = time.perf_counter()

@@ -23,7 +23,9 @@ def compare(options: argparse.Namespace, model: Path, depth: int, test: str) -> 
     prompt, generated = (512, 0) if test == "prompt" else (0, 64)
     common = ("-m", model, "-t", options.threads)
     sizes = ("-c", prompt) if prompt else ("-n", generated)
-    hone = run_json(HONE, "bench", "--json", "--test", test, "--depth", depth, "--steps", 2, *sizes, *common)
+    hone = run_json(
+        HONE, "bench", "--json", "-ngl", 0, "--test", test, "--depth", depth, "--steps", 2, *sizes, *common
+    )
     # llama.cpp is faster with flash attention in some cases and without it in others; it gets the better.
     runs = run_json(
         *(options.llama_bench, "-o", "json", "-fa", "0,1", "-r", 2),

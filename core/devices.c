@@ -170,6 +170,8 @@ static bool add_device(hone_runtime *runtime, const request *wanted, hone_error 
     };
     if (!device_open(runtime, self, error))
         return false;
+    if (self->info.replays_in_doubt && !cJSON_HasObjectItem(wanted->entry, "graph_capture"))
+        self->use.captures = false;
     if (!runtime->cpu && self->info.kind == HONE_DEVICE_CPU)
         runtime->cpu = self;
     runtime->device_count++;

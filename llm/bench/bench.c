@@ -14,6 +14,7 @@ typedef struct timing {
     double seconds;
     const hone_listener *listener;
     int64_t rounds; // that are wanted
+    int untimed;    // steps of training before them
 } timing;
 
 static void count_round(timing *timer, int tokens, double seconds) {
@@ -34,7 +35,7 @@ static bool report_rounds(const timing *timer, hone_error *error) {
 
 static bool watch_training(void *user, hone_train_event event, const hone_train_progress *progress) {
     timing *timer = user;
-    if (event == HONE_TRAIN_STEPPED && progress->step > 1)
+    if (event == HONE_TRAIN_STEPPED && progress->step > timer->untimed)
         count_round(timer, progress->tokens, progress->seconds);
     timer->speed->peak_bytes = progress->peak_bytes;
     hone_error unused; // the trainer reports the cancellation
@@ -50,7 +51,8 @@ bool hone_bench_training(const hone_model *model, hone_runtime *runtime, int con
     *speed = (hone_speed){0};
     timing timer = {speed, 0, hone_runtime_listener(runtime), own.steps > 0 ? own.steps : USUAL_ROUNDS};
     own.size = sizeof own;
-    own.steps = timer.rounds + 1;
+    timer.untimed = 1 + hone_runtime_device(runtime, 0)->captures; // a plan's second run is its capture
+    own.steps = timer.rounds + timer.untimed;
     own.epochs = 0;
     own.step_tokens = own.step_tokens ? own.step_tokens : MAX(context, own.pass_tokens);
     own.validation = NULL;

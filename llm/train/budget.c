@@ -6,9 +6,9 @@
 
 #include <math.h>
 
-// The process beside its arrays and arena, as measured: code and buffers, and a token's share of the
+// The process beside its arrays and arena, as measured: code, drivers and buffers, and a token's share of the
 // vocabulary's strings and tables.
-enum { PROCESS_BYTES = 6 << 20, BYTES_FOR_TOKEN = 200 };
+enum { PROCESS_BYTES = 20 << 20, BYTES_FOR_TOKEN = 200 };
 enum { FORECAST_TOKENS = 1 << 18 };
 
 // What the run holds in a device's memory that no pass counts.
@@ -34,12 +34,12 @@ static const hone_plan *plan_largest(hone_trainer *trainer, int tokens, uint64_t
     return batch_plan_largest(trainer->net, trainer->training.data, request, error);
 }
 
-// The planner names the least that it can do in words only, so this finds it to within a hundredth.
+// The planner names the least that it can do in words only, so this finds it to within a thousandth.
 static uint64_t least_budget(hone_trainer *trainer, int tokens, uint64_t too_little) {
     hone_error ignored;
     const hone_plan *unbounded = plan_largest(trainer, tokens, UINT64_MAX, &ignored);
     uint64_t enough = unbounded ? batch_plan_bytes(unbounded, 0) : 0;
-    while (enough > too_little + enough / 100 + 1) {
+    while (enough > too_little + enough / 1000 + 1) {
         uint64_t middle = too_little + (enough - too_little) / 2;
         *(plan_largest(trainer, tokens, middle, &ignored) ? &enough : &too_little) = middle;
     }

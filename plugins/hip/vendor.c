@@ -12,7 +12,8 @@ bool vendor_identify(const stream_card *card, hone_device_info *info, hone_error
               card_attribute(card, ATTRIBUTE_PCI_DEVICE, &address[2], error) &&
               card_attribute(card, ATTRIBUTE_MAJOR, &major, error);
     memcpy(info->uuid, address, sizeof info->uuid);
-    info->precision = major == 10 ? HONE_PRECISION_F32 : HONE_PRECISION_BF16; // gfx10 has no matrix units
+    info->precision = major == 10 ? HONE_PRECISION_F32 : HONE_PRECISION_BF16;  // gfx10 has no matrix units
+    info->replays_in_doubt = card->version / (VENDOR_MAJOR_UNIT / 100) == 702; // see docs/cuda-hip.md
     return ok;
 }
 

@@ -77,6 +77,13 @@ def test_capture_can_be_turned_off(hone, card, devices, env):
     assert logged(gpu, "ran") and not logged(gpu, "capture", "graph")
 
 
+@pytest.mark.parametrize("keys", [{}, {"graph_capture": True}])
+def test_on_rocm_7_2_whose_replays_go_wrong_capture_must_be_asked_for(hone, keys):
+    gpu = on(hone, "gfx1151", [keys], version=70226015)
+    train(gpu)
+    assert bool(logged(gpu, "graph")) == bool(keys)
+
+
 def test_a_failure_at_any_call_of_a_capture_costs_one_line_and_only_that_plans_graph(runtime):
     eager, calm = runtime(EAGER), runtime()
     quiet = train(eager).err.splitlines()

@@ -125,6 +125,8 @@ typedef struct hone_device_info {
     uint64_t largest_buffer;  // zero is no limit
     size_t alignment;         // of offsets; a power of two, and zero is 64
     uint64_t free_bytes;      // when it was opened; zero when unknown
+    bool replays_in_doubt; // its driver is known to get them wrong, so capture is off unless the config says
+                           // true
 } hone_device_info;
 
 // A key of the device's entry in the config, with its value as text. A NULL key ends a list.
