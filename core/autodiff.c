@@ -110,8 +110,8 @@ static bool inputs_are_at_hand(const sweep *self, const node *at) {
     return true;
 }
 
-// Values that leave their block are kept, which bounds each recomputation to one block. So are those
-// that exist only for the backward: they are small, and would cost their whole op again.
+// Values that leave their block are kept, which bounds each recomputation to one block, or to a pair. So
+// are those that exist only for the backward: they are small, and would cost their whole op again.
 static void mark_dropped(sweep *self, const int recomputed[MAX_MEMORIES]) {
     const hone_graph *graph = self->graph;
     int blocks_seen[MAX_MEMORIES] = {0};
@@ -121,10 +121,12 @@ static void mark_dropped(sweep *self, const int recomputed[MAX_MEMORIES]) {
         blocks_seen[memory] += !n || at->block != at[-1].block;
         bool again = blocks_seen[memory] <= recomputed[memory] ||
                      (at->op->flags & HONE_OP_CHEAP && inputs_are_at_hand(self, at));
+        bool opens_pair = recomputed[memory] == RECOMPUTE_IN_PAIRS && blocks_seen[memory] % 2;
         for (int i = 0; i < HONE_MAX_OUTPUTS; i++) {
             value_state *output = &self->values[at->output[i]];
             output->dropped = at->output[i] && again && !is_loss(at) && output->consumed &&
-                              !output->leaves_block && !graph->values.items[at->output[i]].exposed;
+                              (!output->leaves_block || opens_pair) &&
+                              !graph->values.items[at->output[i]].exposed;
         }
     }
 }

@@ -65,6 +65,20 @@ static int count_blocks(const hone_graph *graph, int memory) {
     return blocks;
 }
 
+// The last resort, after every block has been recomputed singly.
+static bool fit_in_pairs(planner *self, const device *user, uint64_t arrays, uint64_t budget) {
+    uint64_t singly = self->plan->schedule.arena_bytes[user->memory];
+    self->recomputed[user->memory] = RECOMPUTE_IN_PAIRS;
+    if (!build_schedule(self))
+        return false;
+    uint64_t least = MIN(singly, self->plan->schedule.arena_bytes[user->memory]);
+    return arrays + least <= budget ||
+           HONE_FAIL(self->error, HONE_NO_MEMORY,
+                     "this needs at least %s on %s:%d (%s of weights and state, %s to work in), and has %s",
+                     size_text(arrays + least).text, user->use.plugin, user->use.index,
+                     size_text(arrays).text, size_text(least).text, size_text(budget).text);
+}
+
 // Recomputes the fewest of a memory's blocks that bring it within the budget and, if that can be done, within
 // what other programs have left free. Only the budget refuses a plan, so no result depends on what is free.
 static bool fit_memory(planner *self, const device *user) {
@@ -81,11 +95,7 @@ static bool fit_memory(planner *self, const device *user) {
     if (!build_schedule(self))
         return false;
     if (arrays + made->arena_bytes[memory] > budget)
-        return HONE_FAIL(
-            self->error, HONE_NO_MEMORY,
-            "this needs at least %s on %s:%d (%s of weights and state, %s to work in), and has %s",
-            size_text(arrays + made->arena_bytes[memory]).text, user->use.plugin, user->use.index,
-            size_text(arrays).text, size_text(made->arena_bytes[memory]).text, size_text(budget).text);
+        return fit_in_pairs(self, user, arrays, budget);
     while (enough - too_few > 1) {
         int middle = self->recomputed[memory] = (too_few + enough) / 2;
         if (!build_schedule(self))

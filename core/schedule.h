@@ -15,6 +15,8 @@ enum {
 _Static_assert(SLOT_COUNT <= 64, "a step's slots must fit its masks");
 
 enum { NO_MEMORY = -1 };
+// As a count of blocks to recompute: all, and two at a time, which keeps half as many values between them.
+enum { RECOMPUTE_IN_PAIRS = INT32_MAX };
 
 typedef struct buffer {
     hone_tensor tensor; // its address is filled in when the plan is bound

@@ -8,7 +8,7 @@
 
 // The process beside its arrays and arena, as measured: code, drivers and buffers, and a token's share of the
 // vocabulary's strings and tables.
-enum { PROCESS_BYTES = 20 << 20, BYTES_FOR_TOKEN = 200 };
+enum { PROCESS_BYTES = 26 << 20, BYTES_FOR_TOKEN = 200 };
 enum { FORECAST_TOKENS = 1 << 18 };
 
 // What the run holds in a device's memory that no pass counts.

@@ -157,6 +157,20 @@ static void tighter_budgets_recompute_more_and_change_no_bit(void **state) {
     free_chain(&self);
 }
 
+static void a_deep_graph_fits_in_less_than_a_value_for_each_block(void **state) {
+    (void)state;
+    enum { DEEP = 40 };
+    chain self = make_chain(NEAR, 1, DEEP);
+    hone_plan *roomy = try_plan(&self, 0);
+    outcome expected = run_plan(&self, roomy, 1);
+    hone_plan *tight =
+        try_plan(&self, hone_plan_cost_on(roomy, 0)->array_bytes + DEEP * sizeof(float[WIDTH]));
+    assert_same_bits(run_plan(&self, tight, 1), expected);
+    hone_plan_free(roomy);
+    hone_plan_free(tight);
+    free_chain(&self);
+}
+
 static void working_memory_without_gradients_does_not_grow_with_depth(void **state) {
     (void)state;
     chain self = start_chain(NEAR);
@@ -339,6 +353,7 @@ int main(void) {
         cmocka_unit_test(gradients_follow_the_chain_rule_and_add_up_over_runs),
         cmocka_unit_test(a_value_used_twice_by_one_op_gets_both_gradients),
         cmocka_unit_test(tighter_budgets_recompute_more_and_change_no_bit),
+        cmocka_unit_test(a_deep_graph_fits_in_less_than_a_value_for_each_block),
         cmocka_unit_test(working_memory_without_gradients_does_not_grow_with_depth),
         cmocka_unit_test(nothing_below_the_first_trained_array_has_a_backward),
         cmocka_unit_test(any_split_over_devices_gives_the_same_bits),
