@@ -65,17 +65,19 @@ def load_model(options: argparse.Namespace) -> Any:
 
 def step_seconds(options: argparse.Namespace, model: Any, pass_sequences: int) -> list[float]:
     optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], lr=1e-4, fused=True)
+    optimizer.zero_grad()  # of an attempt that ran out of memory
     forward = torch.compile(model) if options.compile else model
     seconds = []
     for _ in range(options.warmup + options.steps):
         size = (options.sequences, options.tokens)
         batch = torch.randint(model.config.vocab_size, size, device=options.device)
         start = time.perf_counter()
-        optimizer.zero_grad()
         for tokens in batch.split(pass_sequences):
-            forward(input_ids=tokens, labels=tokens, use_cache=False).loss.backward()
+            loss = forward(input_ids=tokens, labels=tokens, use_cache=False).loss
+            loss.backward()
         optimizer.step()
-        batch[0, 0].item()  # waits for the device
+        optimizer.zero_grad()
+        loss.item()  # waits for the device
         seconds.append(time.perf_counter() - start)
     return seconds[options.warmup :]
 
