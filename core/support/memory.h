@@ -13,6 +13,10 @@ static inline size_t round_up(size_t value, size_t multiple) {
     return (value + multiple - 1) / multiple * multiple;
 }
 
+static inline int64_t divide_up(int64_t value, int64_t divisor) {
+    return (value + divisor - 1) / divisor;
+}
+
 static inline bool out_of_memory(hone_error *error) {
     return HONE_FAIL(error, HONE_NO_MEMORY, "out of memory");
 }

@@ -79,7 +79,3 @@ static inline cpu_scratch scratch_within(void *piece) {
         __builtin_unreachable();
     return (cpu_scratch){piece, 0};
 }
-
-static inline int64_t divide_up(int64_t value, int64_t divisor) {
-    return (value + divisor - 1) / divisor;
-}

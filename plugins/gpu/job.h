@@ -47,10 +47,6 @@ gpu_matrix gpu_reshape(gpu_matrix matrix, int64_t columns);
 // How many rows, of this many values of any type, one operand can span. An op takes more in pieces.
 int64_t gpu_piece_rows(const gpu_job *job, int64_t columns);
 
-static inline int64_t divide_up(int64_t value, int64_t divisor) {
-    return (value + divisor - 1) / divisor;
-}
-
 // In values, of F32, F16 or BF16.
 static inline uint32_t gpu_stride(gpu_matrix matrix) {
     return matrix.stride / (matrix.type == HONE_F32 ? sizeof(float) : sizeof(uint16_t));
